@@ -18,7 +18,7 @@ HEAVY = {"dbos", "sqlalchemy", "fastapi", "uvicorn", "httpx", "pydantic", "rich"
 
 def imported(stoker, *arguments):
     report = stoker(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    return set(re.findall(r"^import time:.*\| +(\w+)", report, re.MULTILINE))
+    return set(re.findall(r"^import time:.*\| +([\w.]+)", report, re.MULTILINE))
 
 
 def test_help_lists_every_command(stoker):
@@ -34,6 +34,26 @@ def test_commands_leave_heavy_libraries_alone(stoker):
     assert "typer" in for_help
     assert not for_help & {*HEAVY, "yaml", "http"}
     assert not imported(stoker, "up", template, "-n", stoker.name()) & HEAVY
+
+
+def test_validate_imports_nothing_that_only_runs_a_stack(stoker):
+    """pydantic imports its plug-in loader when it first builds a model's validator."""
+    for_running = {"asyncio", "pydantic.plugin._loader", "stoker.plugin.rest.resource", "http"}
+    stoker("example", "web", ".")
+    rules = [{"protocol": "tcp", "remote_ip_prefix": "10.0.0.0/8"}]
+    resources = {
+        "Heat::RandomString": {},
+        "Neutron::Subnet": {"network": "n", "cidr": "10.0.0.0/24"},
+        "Neutron::SecurityGroup": {"rules": rules},
+        "Nova::KeyPair": {"name": "k"},
+        "Nova::Server": {"image": "i", "flavor": "f"},
+    }
+    servers = hot({n: {"type": f"OS::{n}", "properties": p} for n, p in resources.items()})
+
+    for_web = imported(stoker, "validate", "web.yaml")
+    assert "stoker.resources.groups.fleet" in for_web
+    assert not for_web & {*for_running, "stoker.resources.machines.lifecycle"}
+    assert not imported(stoker, "validate", stoker.write("servers.yaml", servers)) & for_running
 
 
 def test_wrong_usage_exits_with_2(stoker):

@@ -1,3 +1,4 @@
+from itertools import product
 from typing import Annotated, Any, Literal
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import AfterValidator, Field, field_validator
 
+from stoker.catalog.registry import TypeRegistry
 from stoker.model.values import UNKNOWN
 from stoker.plugin import (
     CamelProperties,
@@ -192,3 +194,46 @@ def test_rules_that_only_pydantic_knows_are_checked_at_any_depth():
         ("inner", 0, "share")
     ]
     assert [each.path for each in Outer.problems({"word": "x"})] == [("word",)]
+
+
+PARTS = {
+    "OS::Neutron::SecurityGroupRule": {
+        "security_group": ["g"],
+        "protocol": [None, "tcp", "icmp", "none"],
+        "port_range_min": [None, 0, 22, "300"],
+        "port_range_max": [None, 22],
+        "remote_ip_prefix": [None, "10.0.0.1/8", "::/0", "10.0.0.1"],
+    },
+    "AWS::EC2::SecurityGroupIngress": {
+        "GroupId": ["g"],
+        "IpProtocol": ["tcp", "icmp", -1],
+        "FromPort": [None, -1, "22.0", "x", 300],
+        "ToPort": [None, 22],
+        "CidrIp": ["10.0.0.1", "::/0", "nowhere"],
+    },
+    "OS::Neutron::Subnet": {
+        "network": ["n"],
+        "cidr": ["10.0.0.0/24", "10.0.0.0/33"],
+        "allocation_pools": [None, *([{"start": f"10.{n}.0.5", "end": "10.0.0.9"}] for n in "01x")],
+    },
+    "AWS::AutoScaling::AutoScalingGroup": {
+        "InstanceId": ["i"],
+        "MinSize": [1],
+        "MaxSize": [1],
+        "HealthCheckType": ["ELB", "ELB\n", "other"],
+    },
+}
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_validators_that_are_called_directly_agree_with_pydantic(name):
+    model, verdicts = TypeRegistry().get(name).properties, set()
+    for values in product(*PARTS[name].values()):
+        properties = dict(zip(PARTS[name], values, strict=True))
+        try:
+            errors = model.parse(properties, secret=()) and []
+        except PropertyError as error:
+            errors = list(error.problems)
+        assert model.problems(properties) == errors, properties
+        verdicts.add(not errors)
+    assert verdicts == {True, False}

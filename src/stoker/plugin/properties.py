@@ -13,6 +13,7 @@ from stoker.plugin.heat_schema import describe
 from stoker.plugin.markers import OnChange
 from stoker.plugin.shape import shape_of
 from stoker.plugin.stored import declared_part, unvalidated
+from stoker.plugin.validators import fields_pass, passes
 
 
 class PropertyError(Exception):
@@ -84,17 +85,19 @@ class Properties(BaseModel):
     @classmethod
     def problems(cls, given: JsonObject, secret: Collection[str] = ()) -> list[Problem]:
         """Every error and warning that can be told from values that may hold UNKNOWN."""
-        reading = Reading(secret)
-        values = reading.read_fields(shape_of(cls), given, ())
+        reading, shape = Reading(secret), shape_of(cls)
+        values = reading.read_fields(shape, given, ())
         if not all(each.warning for each in reading.problems):
             return reading.problems
-        if not shape_of(cls).needs_pydantic(values):
-            return reading.problems  # Building a validator costs more than checking a template.
+        if not shape.has_rules_for(values):
+            return reading.problems
         known = {name: value for name, value in values.items() if not has_unknown(value)}
+        complete = len(known) == len(values)
+        if passes(shape, known) if complete else fields_pass(shape, known):
+            return reading.problems
         try:
             cls.model_validate(known)
         except ValidationError as error:
-            complete = len(known) == len(values)
             return reading.problems + [
                 each
                 for each in _translate(error, values, reading)

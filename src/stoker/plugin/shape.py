@@ -3,12 +3,12 @@
 import enum
 import functools
 import types
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from annotated_types import Ge, Le, MaxLen, MinLen
-from pydantic import BaseModel, BeforeValidator, PlainValidator, WrapValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, WrapValidator
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
@@ -47,6 +47,7 @@ class Shape:
     item: "Shape | None" = None
     self_coercing: bool = False  # Its own validator or union decides which forms it takes.
     own_rules: bool = False  # It has validators or constraints that only pydantic applies.
+    validators: list[Callable[[Any], Any]] = field(default_factory=list)  # All the others.
 
     required: bool = False
     default: Json = None
@@ -73,17 +74,24 @@ class Shape:
     required_names: tuple[str, ...] = ()
     unchecked: Mapping[str, type] = field(default_factory=dict)  # Any value of that type is right.
 
-    def needs_pydantic(self, value: Json) -> bool:
+    def has_rules_for(self, value: Json) -> bool:
         """Whether a value that fits the shape could still be refused."""
-        if self.own_rules or self.self_coercing:
+        if self.own_rules or self.self_coercing or self.validators or self.pattern:
             return True
         if self.fields and isinstance(value, dict):
             fields = self.fields
-            return any(fields[k].needs_pydantic(v) for k, v in value.items() if k in fields)
+            return any(fields[k].has_rules_for(v) for k, v in value.items() if k in fields)
         if self.item and isinstance(value, dict | list):
             items = value.values() if isinstance(value, dict) else value
-            return any(map(self.item.needs_pydantic, items))
+            return any(map(self.item.has_rules_for, items))
         return False
+
+    def add_validator(self, function: Callable[..., Any], mode: str = "after") -> None:
+        """Stoker's own take only the value. Another package's may rely on all of pydantic."""
+        if mode == "after" and getattr(function, "__module__", "").startswith("stoker."):
+            self.validators.append(function)
+        else:
+            self.own_rules = True
 
     def has(self, usage: Usage) -> bool:
         """Whether this property, or any declared part of it, has the usage."""
@@ -126,7 +134,7 @@ def _from_annotation(annotation: Any) -> Shape:
         is_map = issubclass(origin, Mapping)
         item = _from_annotation(arguments[1 if is_map else 0]) if arguments else Shape()
         if item.kind == "any":
-            return Shape("map" if is_map else "list", own_rules=item.needs_pydantic(None))
+            return Shape("map" if is_map else "list", own_rules=item.has_rules_for(None))
         return Shape("map" if is_map else "list", item=item)
     return Shape(own_rules=True)
 
@@ -147,21 +155,24 @@ def _from_union(members: list[Any]) -> Shape:
 def _from_model(model: type[BaseModel]) -> Shape:
     spell = model.model_config.get("alias_generator")
     declared = model.__pydantic_decorators__
-    validated = {key for each in declared.field_validators.values() for key in each.info.fields}
     fields = {}
     for key, info in model.model_fields.items():
         shape = fields[info.alias or (spell(key) if callable(spell) else key)] = _from_field(info)
-        shape.own_rules |= key in validated or "*" in validated
-    return Shape(
+        for each in declared.field_validators.values():
+            if {key, "*"} & {*each.info.fields}:
+                shape.add_validator(each.func, each.info.mode)
+    shape = Shape(
         "map",
         model,
         fields,
         free_form=model.model_config.get("extra") == "allow",
-        own_rules=bool(declared.model_validators),
         defaults={name: each.default for name, each in fields.items()},
         required_names=tuple(name for name, each in fields.items() if each.required),
         unchecked={name: kind for name, each in fields.items() if (kind := _unchecked(each))},
     )
+    for whole in declared.model_validators.values():
+        shape.add_validator(whole.func, whole.info.mode)
+    return shape
 
 
 def _unchecked(shape: Shape) -> type | None:
@@ -182,7 +193,9 @@ def _from_field(info: FieldInfo) -> Shape:
 
 def _plain(default: Any) -> Json:
     if isinstance(default, BaseModel):
-        return default.model_dump(mode="json", by_alias=True)
+        model: type[BaseModel] = type(default)
+        names = zip(shape_of(model).fields or {}, model.model_fields, strict=True)
+        return {name: _plain(getattr(default, key)) for name, key in names}
     if isinstance(default, list | tuple):
         return [_plain(each) for each in default]
     return to_jsonable_python(default)
@@ -214,6 +227,10 @@ def _marked(shape: Shape, markers: Iterable[Any]) -> Shape:
                 shape.custom_constraints.append(name)
             case BeforeValidator() | PlainValidator() | WrapValidator():
                 shape.self_coercing = True
+            case AfterValidator(function):
+                shape.add_validator(function)
+            case _ if getattr(marker, "__dict__", {}).keys() == {"pattern"}:
+                shape.pattern = getattr(marker.pattern, "pattern", marker.pattern)
             case _:
                 bounds = {ours: getattr(marker, theirs, None) for theirs, ours in _BOUNDS.items()}
                 for ours, bound in bounds.items():

@@ -24,7 +24,7 @@ from stoker.plugin import (
     StepFailed,
 )
 from stoker.resources.ec2 import launch_template, public_addresses
-from stoker.resources.ec2.instance_properties import InstanceProperties, Interface
+from stoker.resources.ec2.instance_properties import InstanceProperties, Interface, account_use
 from stoker.resources.ec2.tags import TakesStackTags
 from stoker.resources.ec2.vpc import ec2_options
 from stoker.resources.groups.pace import ResourceSignal, SuccessShare, seconds
@@ -119,7 +119,7 @@ class Instance(TakesStackTags[InstanceProperties], MachineResource[InstancePrope
         return "cfn-signal" in str(given["UserData"])
 
     def account_use(self, given: JsonObject) -> str:
-        return "IamInstanceProfile" if given.get("IamInstanceProfile") else ""
+        return account_use(given)
 
     def is_guarded(self, given: JsonObject) -> bool:
         return given["DisableApiTermination"] is True

@@ -283,3 +283,8 @@ def _hints(tags: list[Tag]) -> JsonObject:
     for tag in tags:
         values.setdefault(tag.key, []).append(tag.value)
     return {key: each if len(each) > 1 else each[0] for key, each in values.items()}
+
+
+def account_use(given: JsonObject) -> str:
+    """The property of a machine, or of its launch configuration, that lends it a role."""
+    return "IamInstanceProfile" if given.get("IamInstanceProfile") else ""

@@ -1,10 +1,9 @@
 """What a listener or a rule does with a request, and the listener's list of rules that holds it."""
 
-import asyncio
 from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import fields, replace
 from typing import Annotated, Literal
-from weakref import WeakValueDictionary
 
 from pydantic import AfterValidator, Field
 
@@ -13,6 +12,7 @@ from stoker.clouds.load_balancing import HttpRule, Listener, ListenerSpec
 from stoker.model.values import follow
 from stoker.plugin import CamelProperties, InPlace, Json, JsonObject, Problem, Step
 from stoker.resources.elbv2.target_group import pool_for
+from stoker.resources.shared.concurrency import lock
 from stoker.resources.shared.declarations import (
     PLACEHOLDER,
     PartialSpecs,
@@ -26,7 +26,6 @@ from stoker.resources.shared.partial_specs import known_models
 
 _NEEDED = {"redirect": "RedirectConfig", "fixed-response": "FixedResponseConfig"}
 BARE_RULE = HttpRule(owner="", priority=1)  # A plan fills in one part, for the cloud to vet.
-_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 def _is_several(groups: Json) -> bool:
@@ -168,9 +167,9 @@ async def _pools(
     return tuple((id, weight) for id, (_, weight) in zip(ids, groups, strict=True) if id)
 
 
-def changing_rules(listener_id: str) -> asyncio.Lock:
+def changing_rules(listener_id: str) -> AbstractAsyncContextManager[None]:
     """Each rule rewrites its listener's whole list, so they take turns."""
-    return _locks.setdefault(listener_id, asyncio.Lock())
+    return lock("rules", listener_id)
 
 
 def spec_of(listener: Listener) -> ListenerSpec:

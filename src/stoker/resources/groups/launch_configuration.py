@@ -18,7 +18,6 @@ from stoker.plugin import (
     RestrictsAccess,
     Step,
 )
-from stoker.resources.ec2 import instance as ec2_instance
 from stoker.resources.ec2 import instance_properties as ec2
 from stoker.resources.ec2.block_devices import BlockDeviceMapping
 from stoker.resources.ec2.tags import Tag
@@ -98,10 +97,13 @@ class LaunchConfiguration(ResourceType[LaunchProperties]):
     needs = ("compute",)
 
     def account_use(self, given: JsonObject) -> str:
-        return ec2_instance.Instance().account_use(given)
+        return ec2.account_use(given)
 
     async def preflight(self, cloud: Cloud, project: str, given: JsonObject) -> Iterable[Finding]:
         """As for the machines that will be made from it."""
+        # Only a plan needs the machine's type, which brings in all the code that runs one.
+        from stoker.resources.ec2 import instance as ec2_instance
+
         shared = {name: each for name, each in given.items() if name not in NOT_FOR_MEMBERS}
         machine = ec2_instance.Instance()
         own = {name: each for name, each in given.items() if name in NOT_FOR_MEMBERS}

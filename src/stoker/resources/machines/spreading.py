@@ -1,12 +1,12 @@
 """Chooses the zone that a new machine tries first, so as to spread its group."""
 
-import asyncio
 import hashlib
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from stoker.plugin import ResourceContext, Step
+from stoker.resources.shared.concurrency import lock
 
 
 def spread_group(step: Step) -> str:
@@ -26,7 +26,6 @@ class ZoneCounts:
     def __init__(self) -> None:
         self.users = 0
         self.loaded = False
-        self.loading = asyncio.Lock()
         self._zones: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
@@ -49,26 +48,26 @@ class ZoneCounts:
 
 
 # Machines that start together share one count, so that it takes one call and they see each
-# other. It is dropped when the last of them is done.
-_in_use: dict[tuple[asyncio.AbstractEventLoop, str], ZoneCounts] = {}
+# other. It is kept under the lock that they share, and dropped when the last of them is done.
+_in_use: dict[object, ZoneCounts] = {}
 
 
 @asynccontextmanager
 async def zone_counts(
     step: ResourceContext, group: str, *, needed: bool
 ) -> AsyncIterator[ZoneCounts]:
-    key = (asyncio.get_running_loop(), group)
-    counts = _in_use.setdefault(key, ZoneCounts())
+    loading = lock("zones", group)
+    counts = _in_use.setdefault(loading, ZoneCounts())
     counts.users += 1
     try:
-        async with counts.loading:
+        async with loading:
             if needed and not counts.loaded:
                 counts.load(await step.cloud.compute.placements(step.token.project, group))
         yield counts
     finally:
         counts.users -= 1
         if not counts.users:
-            del _in_use[key]
+            del _in_use[loading]
 
 
 def _label(*parts: str) -> str:

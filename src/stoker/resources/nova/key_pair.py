@@ -1,6 +1,5 @@
 """OS::Nova::KeyPair."""
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
@@ -22,6 +21,7 @@ from stoker.plugin import (
     StepFailed,
 )
 from stoker.resources.shared.cloud_object_type import SHOW, CloudObjectType
+from stoker.resources.shared.concurrency import in_thread
 from stoker.resources.shared.declarations import PartialSpecs, Passed, extras_of, known_text
 from stoker.resources.shared.finder import Finder
 
@@ -57,7 +57,7 @@ class KeyPair(CloudObjectType[KeyPairProperties, compute.KeyPair]):
 
     async def create(self, step: Step, wanted: KeyPairProperties) -> Outcome:
         if not (wanted.public_key or step.data.get("public_key")):
-            public, private = await asyncio.to_thread(_generate)
+            public, private = await in_thread(_generate)
             kept = private if wanted.save_private_key else None
             await step.save(public_key=public, private_key=kept)
         return await super().create(step, wanted)

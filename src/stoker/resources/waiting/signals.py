@@ -1,6 +1,5 @@
 """Parses and stores incoming signals, and waits for enough of them."""
 
-import asyncio
 import json
 
 from stoker.clouds.cloud import Cloud
@@ -9,6 +8,7 @@ from stoker.model.guests.signals import FAILURE, SUCCESS, Signal, Tally
 from stoker.model.values import Json, JsonObject
 from stoker.plugin import Finding, ResourceContext, Step, StepFailed, WaitTimedOut
 from stoker.plugin.private.signals import Signals
+from stoker.resources.shared.concurrency import pause
 from stoker.resources.waiting.rehearsal import ANSWER, is_answered, show_wait
 
 _NATIVE = {"id": "id", "status": "status", "reason": "reason", "data": "data"}
@@ -54,7 +54,7 @@ def accept(step: ResourceContext, signal: Signal) -> None:
 async def let_signals_gather(seen: Tally, expected: int) -> None:
     """While many signals are still to come, those of a short time are counted together."""
     if seen.successes and expected - seen.successes - seen.failures > _NEARLY_ENOUGH:
-        await asyncio.sleep(_GATHER_SECONDS)
+        await pause(_GATHER_SECONDS)
 
 
 async def await_signals(step: Step, key: str, count: int, timeout: float) -> list[Signal]:
