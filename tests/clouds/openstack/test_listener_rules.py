@@ -89,6 +89,23 @@ async def test_rules_keep_their_priorities_through_an_update(cloud, vendor, stac
     await succeeds(stack.delete())
 
 
+async def test_a_rule_and_a_listener_of_octavias_type_leave_each_other_alone(vendor, stacks):
+    def resources(limit):
+        own = {"protocol": "HTTP", "protocol_port": 80, "description": "Shut"}
+        own |= {"admin_state_up": False, "connection_limit": limit}
+        listener = aws("", loadbalancer=ref("Balancer"), **own) | {"Type": "OS::Octavia::Listener"}
+        balancer = aws("", vip_subnet=ref("Subnet")) | {"Type": "OS::Octavia::LoadBalancer"}
+        return site(FORWARD, Balancer=balancer, Listener=listener, Rule=rule(1, fixed()))
+
+    stack = await succeeds(stacks.up(resources(5), cloud="openstack"))
+    (listener,) = vendor.octavia.all("listeners")
+    assert listener["description"].endswith(" Shut") and not listener["admin_state_up"]
+
+    await succeeds(stack.update(resources(6)))
+    assert vendor.octavia.outcome(listener["id"], "a.test", "/old/a") == 403
+    await succeeds(stack.delete())
+
+
 async def test_the_plan_names_what_octavia_cannot_do(stacks):
     groups = {"TargetGroups": [{"TargetGroupArn": ref("Targets")}] * 2}
     method = {"Field": "http-request-method", "HttpRequestMethodConfig": {"Values": ["GET"]}}

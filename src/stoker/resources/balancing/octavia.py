@@ -28,6 +28,7 @@ from stoker.plugin import (
     Use,
 )
 from stoker.resources.balancing.octavia_only import for_octavia, lacking, refuse_lacking
+from stoker.resources.balancing.rules import changing_rules
 from stoker.resources.networking.claims import (
     BALANCER,
     PORT,
@@ -203,6 +204,15 @@ class Listener(_OctaviaType[ListenerProperties, model.Listener]):
             allowed_cidrs=None if allowed is None else tuple(allowed),
             extras=extras_of(wanted) | own,
         )
+
+    async def spec_to_apply(self, step: Step, wanted: ListenerProperties) -> model.ListenerSpec:
+        """Its rules are other resources' to change."""
+        found = await self.owned(step) if step.id else None
+        return replace(await self.spec(step, wanted), rules=found.rules if found else ())
+
+    async def ensure(self, step: Step, wanted: ListenerProperties) -> model.Listener:
+        async with changing_rules(step.id or step.token.id):
+            return await super().ensure(step, wanted)
 
     def claims(self, me: KnownResource) -> Iterable[Claim]:
         given = me.properties

@@ -1,7 +1,6 @@
 """What a listener or a rule does with a request, and the listener's list of rules that holds it."""
 
 from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager
 from dataclasses import fields, replace
 from typing import Annotated, Literal
 
@@ -12,7 +11,6 @@ from stoker.clouds.load_balancing import HttpRule, Listener, ListenerSpec
 from stoker.model.values import follow
 from stoker.plugin import CamelProperties, InPlace, Json, JsonObject, Problem, Step
 from stoker.resources.elbv2.target_group import pool_for
-from stoker.resources.shared.concurrency import lock
 from stoker.resources.shared.declarations import (
     PLACEHOLDER,
     PartialSpecs,
@@ -165,11 +163,6 @@ async def _pools(
     ]
     await step.save(pools=ids, made_by=step.token.id)
     return tuple((id, weight) for id, (_, weight) in zip(ids, groups, strict=True) if id)
-
-
-def changing_rules(listener_id: str) -> AbstractAsyncContextManager[None]:
-    """Each rule rewrites its listener's whole list, so they take turns."""
-    return lock("rules", listener_id)
 
 
 def spec_of(listener: Listener) -> ListenerSpec:

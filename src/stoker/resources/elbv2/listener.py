@@ -21,9 +21,10 @@ from stoker.plugin import (
     Step,
     Use,
 )
+from stoker.resources.balancing.rules import changing_rules
 from stoker.resources.ec2.tags import Tags, TakesStackTags, as_extras, noted_changes
 from stoker.resources.ec2.vpc import ec2_options
-from stoker.resources.elbv2.actions import Actions, changing_rules, rule_for
+from stoker.resources.elbv2.actions import Actions, rule_for
 from stoker.resources.elbv2.arns import arn_for, id_in
 from stoker.resources.elbv2.target_group import TRAFFIC, PortNumber, Protocol
 from stoker.resources.networking.claims import BALANCER

@@ -28,9 +28,10 @@ from stoker.plugin import (
     StepFailed,
     Unsupported,
 )
+from stoker.resources.balancing.rules import changing_rules
 from stoker.resources.ec2.tags import RecordedTags
 from stoker.resources.ec2.vpc import our_token
-from stoker.resources.elbv2.actions import BARE_RULE, Actions, changing_rules, rule_for, spec_of
+from stoker.resources.elbv2.actions import BARE_RULE, Actions, rule_for, spec_of
 from stoker.resources.elbv2.arns import arn_for, id_in
 from stoker.resources.shared.declarations import (
     PLACEHOLDER,

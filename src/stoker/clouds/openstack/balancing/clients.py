@@ -185,6 +185,10 @@ class ListenerClient(OctaviaClient[Listener]):
     def read(self, item: JsonObject) -> Listener:
         host = public_host(self.api, BalancerClient(self.api).item(balancer_of(item)))
         cidrs = item.get("allowed_cidrs")
+        # A listener is also a spec, which is sent back whole when one of its rules changes.
+        extras: JsonObject = {} if item["admin_state_up"] else {"admin_state_up": False}
+        if text := Mark.read(item["description"]).text:
+            extras["description"] = text
         return Listener(
             **self.common(item),
             balancer_id=balancer_of(item),
@@ -195,6 +199,7 @@ class ListenerClient(OctaviaClient[Listener]):
             allowed_cidrs=tuple(each for each in cidrs if each != NOWHERE) if cidrs else None,
             rules=notes.rules_of(self.api, item),
             endpoint=host and f"{host}:{item['protocol_port']}",
+            extras=extras,
         )
 
 
