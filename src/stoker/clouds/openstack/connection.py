@@ -29,6 +29,8 @@ _NOT_FOR_A_TRUSTEE = (
     "other_users",
 )
 TIMEOUT = 120
+# By default only 10 connections to each of 10 services are kept, which is fewer than run at once.
+_MOST_SERVICES, _MOST_IDLE = 32, 256
 
 
 def check_one_source(settings: Settings) -> None:
@@ -57,9 +59,11 @@ def _check_trustee(settings: Settings) -> None:
 
 
 def connect(settings: Settings, actor: Actor | None) -> Any:
-    if settings.flag(ACT_AS_CALLER):
-        return _connect_as(settings, actor)
-    return _connect_to_account(settings)
+    acts_as_caller = settings.flag(ACT_AS_CALLER)
+    made = _connect_as(settings, actor) if acts_as_caller else _connect_to_account(settings)
+    for adapter in made.session.adapters.values():
+        adapter.init_poolmanager(_MOST_SERVICES, _MOST_IDLE)
+    return made
 
 
 def _connect_as(settings: Settings, actor: Actor | None) -> Any:
