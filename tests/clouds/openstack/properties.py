@@ -138,15 +138,14 @@ NETWORKS = {
         **sent(
             name="mapped",
             network_type=Sent("vlan", "provider:network_type"),
-            physical_network=Sent("rack", "provider:physical_network"),
-            segmentation_id=Sent("7", "provider:segmentation_id", 7),
+            physical_network=Sent("physnet1", "provider:physical_network"),
+            segmentation_id=Sent("8", "provider:segmentation_id", 8),
             router_external=Sent(False, "router:external"),
             tenant_id=ELSEWHERE,
             admin_state_up=False,
             shared=False,
             port_security_enabled=False,
             dns_domain="example.org.",
-            availability_zone_hints=["az1"],
             tags=["m"],
         ),
     ),
@@ -463,6 +462,9 @@ EQUIPPED = {
         **sent(distributed=True, ha=True, availability_zone_hints=["az1"]),
         value_specs=Sent({"flavor_id": "big"}, "flavor_id", "big"),
         l3_agent_ids=Sent(["l3-1"], IN_PATH, "l3-1", "/l3-routers"),
+    ),
+    "hinted": resource(
+        "OS::Neutron::ProviderNet", network_type="vxlan", availability_zone_hints=Sent(["az1"])
     ),
     "old": resource(
         "OS::Neutron::Router", l3_agent_id=Sent("l3-2", IN_PATH, request="/l3-routers")

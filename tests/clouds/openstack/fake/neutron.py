@@ -238,6 +238,10 @@ class Neutron(Service):
         self.refuse_if(port["device_id"], 409, "PortInUse")
         port.update(device_id=router["id"], device_owner="network:router_interface")
 
+    def _check_networks(self, item):
+        physical = item.get("provider:physical_network")
+        self.refuse_if(physical not in (None, "physnet1", "physnet2"), 400, "InvalidInput")
+
     def _check_subnets(self, item):
         whole = ip_network(item.setdefault("cidr", f"10.128.0.0/{item.get('prefixlen')}"))
         beside = [
