@@ -101,7 +101,13 @@ class Catalog:
             update_policy=update_policy,
             notes=notes,
         )
-        return checked_stack(self._registry, draft.finished())
+        blueprint = draft.finished()
+        if alike := parent.last_member.get(id(blueprint.resources)):
+            return Checked(blueprint, alike.requires)
+        checked = checked_stack(self._registry, blueprint)
+        if parent.blueprint.origin.group is not None:
+            parent.last_member.keep(id(checked.blueprint.resources), checked)
+        return checked
 
     def validate(
         self,

@@ -8,6 +8,7 @@ from stoker.model.diagnostics import Diagnostic
 from stoker.model.values import JsonObject
 from stoker.plugin import ResourceType
 from stoker.template.blueprint import Blueprint, ResourceDefinition
+from stoker.template.parsed.last_result import LastResult
 
 TEMPLATE_TYPE = "Stoker::Template"  # The unlisted type behind every template used as a type.
 # No list shows these, and no template may name them.
@@ -27,6 +28,8 @@ class Checked:
 
     blueprint: Blueprint
     requires: Mapping[str, frozenset[str]]  # For each resource, with implied dependencies.
+    # In a group, the stack of the member that was compiled last.
+    last_member: LastResult["Checked"] = field(default_factory=LastResult, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

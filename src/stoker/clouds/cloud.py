@@ -30,6 +30,7 @@ T = TypeVar("T")
 # The attributes of a Cloud that hold capabilities. The engine wraps their methods, which are
 # all async and safe to repeat, to limit concurrency and to retry.
 CAPABILITIES = ("things", "compute", "networks", "firewall", "volumes", "load_balancing", "metrics")
+_FEATURES = frozenset(Feature)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +107,7 @@ class Cloud(ABC):
     @classmethod
     def support(cls, feature: str) -> Support:
         """How this cloud treats a Feature, or an extra such as "port.qos_policy"."""
-        usual = Support.HONOURED if feature in set(Feature) else cls.extras
+        usual = Support.HONOURED if feature in _FEATURES else cls.extras
         return cls.features.get(feature, Support.REFUSED if feature in ESSENTIAL_EXTRAS else usual)
 
     @classmethod

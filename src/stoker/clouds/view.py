@@ -32,7 +32,7 @@ _SHARED = [
 _shared_of = attrgetter(*_SHARED)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CloudCall(Generic[R]):
     """One call, which can be made on any cloud and made again."""
 

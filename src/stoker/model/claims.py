@@ -33,7 +33,8 @@ class Claim(NamedTuple):
 
     def normalised(self) -> "Claim":
         """With its `cidr` in a standard form. Raises ValueError if that is no address or range."""
-        return self._replace(cidr=_standard(self.cidr)) if self.cidr else self
+        cidr = self.cidr and _standard(self.cidr)
+        return self if cidr == self.cidr else Claim(*self[:3], cidr, *self[4:])
 
     def single_address(self) -> str | None:
         """Its `cidr` in a standard form, if that is a single address."""

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from stoker.model.claims import Claim
 from stoker.model.values import Json, JsonObject
+from stoker.plugin.properties import Properties
 
 
 class KnownResource(Protocol):
@@ -21,6 +22,10 @@ class KnownResource(Protocol):
     @property
     def properties(self) -> JsonObject:
         """Normalised, and with another resource's id in the place of its fixed name."""
+
+    @property
+    def parsed(self) -> Properties:
+        """The same as the type's model. An unknown value is the text "(known after apply)"."""
 
     @property
     def attributes(self) -> Mapping[str, Json]: ...

@@ -38,6 +38,8 @@ def settle(
     """
     if first_release:
         return Settled(model.as_once_accepted(given), (), [])
+    if not notes and None not in given.values():
+        return Settled(given, (), [])
     made_with = recorded or {}
     root = shape_of(model)
     changes: dict[Path, Json] = {

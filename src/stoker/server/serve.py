@@ -109,7 +109,7 @@ async def _run(settings: Settings, database: Database, listener: socket.socket, 
         _on_stop_signals(backend.stopping.set)
         gc.freeze()  # What start-up made stays for good, so the collector may skip it.
         # Young passes are short. Older ones go through every stack being walked, so are rare.
-        gc.set_threshold(5_000, 100, 50)
+        gc.set_threshold(15_000, 30, 50)
         certificate = own_certificate(settings)
         settings.home.record_server(
             RunningServer(url, os.getpid(), __version__, token, certificate)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any, NamedTuple, Self
 
 from stoker.model.claims import Binding, Claim, NameBinding
@@ -39,7 +40,7 @@ class FormerPlace(NamedTuple):
     definition_id: str  # The definition that had it there.
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class ResourceState:
     """The field names are the stored keys, so none may be renamed, and a new one needs a default.
 
@@ -108,21 +109,22 @@ class ResourceState:
 
     def to_json(self) -> JsonObject:
         """Only the fields that differ from their defaults."""
-        stored = {
-            name: value
-            for (name, default), value in zip(_DEFAULTS.items(), _values(self), strict=True)
-            if value != default and (value or default != ())
-        }
-        for name in stored.keys() & _HOLDING_TUPLES:
-            stored[name] = _as_lists(stored[name])
+        values = _values(self)
+        differ = map(ne, values, _DEFAULTS.values())
+        stored = dict(compress(zip(_DEFAULTS, values, strict=True), differ))
+        for name in stored.keys() & _SEQUENCES:
+            if not stored[name]:
+                del stored[name]
+        for name in stored.keys() & _WRITERS.keys():
+            stored[name] = _WRITERS[name](stored[name])
         return stored
 
     def copy(self) -> "ResourceState":
-        return ResourceState(**dict(zip(_DEFAULTS, _values(self), strict=True)))
+        return ResourceState(*_values(self))
 
 
-def _as_lists(value: object) -> Json:
-    return [_as_lists(each) for each in value] if isinstance(value, tuple | list) else value
+def _as_lists(named_tuples: Sequence[Sequence[Json]]) -> Json:
+    return list(map(list, named_tuples))
 
 
 def _claims(stored: Json) -> list[Claim]:
@@ -133,7 +135,15 @@ _DEFAULTS: JsonObject = {
     e.name: {} if e.default is MISSING else e.default for e in fields(ResourceState)
 }
 _values = attrgetter(*_DEFAULTS)
-_HOLDING_TUPLES = frozenset({"claims", "uses", "names", "given_up", "failure", "former_place"})
+_SEQUENCES = frozenset(name for name, default in _DEFAULTS.items() if default == ())
+_WRITERS: Mapping[str, Callable[[Any], Json]] = {
+    "claims": _as_lists,
+    "given_up": _as_lists,
+    "uses": lambda uses: [[list(claim), *rest] for claim, *rest in uses],
+    "names": _as_lists,
+    "failure": lambda failure: [list(failure.path), *failure[1:]],
+    "former_place": list,
+}
 _READERS: Mapping[str, Callable[[Json], Any]] = {
     "condition": Condition,
     "deletion_policy": DeletionPolicy,

@@ -170,12 +170,7 @@ def _progress(now: overview.Progress, seen: int) -> Progress:
     last = now.events[-1].seq if now.events else seen
     return {
         **state,
-        # A nested stack's own events only repeat those of the resource that holds it.
-        "events": [
-            event_view(each)
-            for each in now.events
-            if each.resource_id or each.stack_id == now.stack.id
-        ],
+        "events": list(map(event_view, now.events)),
         "more": len(now.events) == _MOST_EVENTS,
         "cursor": f"{last}.{_checksum(state)}",
     }

@@ -10,7 +10,8 @@ from sqlalchemy import Row
 from typing_extensions import TypedDict
 
 from stoker.model.values import MASK, Json, JsonObject
-from stoker.store.records import EventRecord, ResourceRecord, StackRecord
+from stoker.store.queries.overview import ShownEvent
+from stoker.store.records import ResourceRecord, StackRecord
 
 
 class FailedAdjustmentView(TypedDict):
@@ -146,7 +147,7 @@ def resource_view(resource: ResourceRecord | Row[Any], path: str, stack_name: st
     }
 
 
-def event_view(event: EventRecord) -> EventView:
+def event_view(event: ShownEvent) -> EventView:
     return {
         "time": iso_time(event.at),
         "path": event.path,

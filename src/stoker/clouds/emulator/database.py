@@ -20,7 +20,7 @@ Work = Callable[[sqlite3.Connection], R]
 FORMAT = 1
 _LOCK_TIMEOUT = 30.0  # Seconds to wait for another process to let go of the file.
 _RETRY = 0.002
-_BATCH = 32  # A longer transaction holds up the event loop for more than it saves.
+_BATCH = 64  # A longer transaction holds up the event loop for more than it saves.
 
 _TABLES = (
     """CREATE TABLE things (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, region TEXT, kind TEXT,
@@ -71,7 +71,7 @@ class EmulatorDatabase:
         answer: asyncio.Future[R] = loop.create_future()
         if loop not in self._queues:
             self._queues[loop] = deque()
-            loop.call_soon(self._serve, loop, time.monotonic() + _LOCK_TIMEOUT)
+            loop.call_soon(self._gather, loop, 0)
         self._queues[loop].append((work, answer))
         return await answer
 
@@ -99,6 +99,13 @@ class EmulatorDatabase:
                 self._connection.close()
             self._connection = None
 
+    def _gather(self, loop: asyncio.AbstractEventLoop, before: int) -> None:
+        """Let more work join, for as long as each turn of the loop brings some."""
+        if before < (waiting := len(self._queues[loop])) < _BATCH:
+            loop.call_soon(self._gather, loop, waiting)
+        else:
+            self._serve(loop, time.monotonic() + _LOCK_TIMEOUT)
+
     def _serve(self, loop: asyncio.AbstractEventLoop, deadline: float) -> None:
         queue = self._queues[loop]
         batch = list(islice(queue, _BATCH))
@@ -120,7 +127,7 @@ class EmulatorDatabase:
             else:
                 answer.set_result(value)
         if queue:
-            loop.call_soon(self._serve, loop, time.monotonic() + _LOCK_TIMEOUT)
+            loop.call_soon(self._gather, loop, 0)
         else:
             del self._queues[loop]
 

@@ -5,7 +5,6 @@ import sqlite3
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, Self
 
 from stoker.clouds.errors import Invalid, Missing
@@ -14,6 +13,7 @@ from stoker.clouds.machine_types import MachineType
 from stoker.clouds.things import CloudObject, Spec, T
 from stoker.clouds.token import Token
 from stoker.model import randomness
+from stoker.model.json_bytes import dump_json
 from stoker.model.values import Json
 
 
@@ -32,6 +32,10 @@ class RehearsedObject(CloudObject):
 
 STORED_KINDS: list[type[CloudObject]] = [*KINDS, RehearsedObject]
 _KINDS_BY_NAME = {kind.kind: kind for kind in STORED_KINDS}
+
+# By their stored text. Objects are frozen, and most calls read one that was just written or read.
+_recent: dict[str, Any] = {}
+_MOST_RECENT = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +97,14 @@ class Ledger:
 
     def put(self, obj: T, *, preset: bool = False) -> T:
         data, token = to_data(obj), obj.token
+        text = dump_json(data).decode()
+        _remember(text, obj)
         row = (obj.id, self.region, obj.kind, obj.project, obj.name, token and token.key)
         self.db.execute(
             """INSERT INTO things VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
             SET project = excluded.project, name = excluded.name, token = excluded.token,
             data = excluded.data""",
-            (*row, preset, json.dumps(data)),
+            (*row, preset, text),
         )
         self.db.execute("DELETE FROM links WHERE source = ?", (obj.id,))
         links = [(target, obj.kind, obj.id) for target in set(_ids_in(data))]
@@ -121,12 +127,18 @@ class Ledger:
         # The unary plus keeps SQLite from choosing the index on kind over a narrower one.
         query = f"SELECT data FROM things WHERE {where} AND +kind = ? AND region = ? ORDER BY seq"
         rows = self.db.execute(query, (*values, kind.kind, self.region))
-        return [_parsed(kind.kind, data) for (data,) in rows]
+        return [_recent.get(text) or _parsed(kind, text) for (text,) in rows]
 
 
-@lru_cache(maxsize=256)  # Objects are frozen, and most calls read the same few networks.
-def _parsed(kind: str, data: str) -> Any:
-    return from_data(_KINDS_BY_NAME[kind], json.loads(data))
+def _parsed(kind: type[T], text: str) -> T:
+    return _remember(text, from_data(kind, json.loads(text)))
+
+
+def _remember(text: str, obj: T) -> T:
+    if len(_recent) >= _MOST_RECENT:
+        _recent.clear()
+    _recent[text] = obj
+    return obj
 
 
 def new_id() -> str:

@@ -31,6 +31,7 @@ from stoker.engine.state.partial_loading import with_loading
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.errors import Conflict, LimitExceeded
+from stoker.model.states import Action
 from stoker.model.values import same
 from stoker.plugin.private.nesting import NestingType
 from stoker.template.blueprint import EvaluationError
@@ -58,8 +59,12 @@ async def converge(
         walk.journal.put(node.record)
         if node.child:
             walk.journal.put_stack(node.child.record)
+    unwritten = []  # They start at once, so their first row is that of their visit.
     for count, node in enumerate(add_lacking(stack, checked), 1):
-        walk.journal.put(node.record)
+        if changes.checked.requires[node.name]:
+            walk.journal.put(node.record)
+        else:
+            unwritten.append(node)
         if count % _ADDED_PER_TURN == 0:
             await walk.journal.yield_to_loop()
     try:
@@ -68,6 +73,9 @@ async def converge(
                 raise failures[0]
             await _refresh_for_outputs(walk, stack, checked, inner)
     except Exception:
+        for node in unwritten:
+            if node.action is Action.INIT and node.attached:
+                walk.journal.put(node.record)
         await _renew_outputs(walk, stack, checked)
         raise
     await _renew_outputs(walk, stack, checked)
@@ -123,25 +131,32 @@ async def _run(
     walk: Walk, changes: StackChanges, halt: Halt, activation: MemberActivation | None
 ) -> list[Exception]:
     """Run each name's nodes. Returns the failures that did not stop the others."""
+    slow = changes.checked.blueprint.slow
 
     async def visit(name: str) -> None:
         if not changes.concerns(name):
             return
         node = changes.stack.resources[name]
+        if node.absent:
+            walk.journal.put(node.record)
         if walk.beside and _is_held_up(walk, changes, node):
             if activation and not changes.focus:
                 return  # A resize leaves the member to the adjustment that has it.
             await wait_for_preemption(halt)
         repeat_failure(walk, node)
-        evaluate = partial(off_the_loop_if, changes.checked.blueprint.slow, changes.desired, name)
         try:
-            wanted = await with_loading(walk.context, evaluate)
+            if slow or walk.tree.partial:
+                evaluate = partial(off_the_loop_if, slow, changes.desired, name)
+                wanted = await with_loading(walk.context, evaluate)
+            else:
+                wanted = changes.desired(name)
         except EvaluationError as error:
             raise refuse(walk, node, action_for(node), error) from None
         await _run_nodes(walk, changes, name, wanted, halt)
-        acted = changes.stack.resources[name].record.state.operation == walk.operation.id
-        if activation and (acted or changes.focus):
-            await activation.member_is_up()
+        if activation:
+            acted = changes.stack.resources[name].record.state.operation == walk.operation.id
+            if acted or changes.focus:
+                await activation.member_is_up()
 
     tolerated = (Failure,) if activation or changes.focus else ()
     return await walk.graph(changes.checked.requires, visit, halt, *tolerated)

@@ -69,6 +69,8 @@ async def act(
         if walk.journal.error:
             raise walk.journal.error from None
         raise fail(walk, node, action, error) from None
+    finally:
+        step.close()
     state.attempt, state.timers = None, {}
     if isinstance(result, Outcome):
         record_outcome(node, result)

@@ -10,7 +10,7 @@ from stoker.clouds.cloud import Cloud
 from stoker.clouds.errors import CloudError
 from stoker.clouds.token import Token
 from stoker.engine.requests.adjustments import AdjustmentQueue, OwnAdjustments
-from stoker.engine.runtime.cloud_gate import Caller, Impatient
+from stoker.engine.runtime.cloud_gate import Impatient
 from stoker.engine.runtime.context import EngineContext
 from stoker.engine.state.events import resource_event
 from stoker.engine.state.partial_loading import find_resource, load_part
@@ -39,11 +39,19 @@ class RecordedContext(ABC):
         cloud: Cloud | Exception,
     ) -> None:
         self.context, self.record, self.stack, self._cloud = context, record, stack, cloud
+        self._token: Token | None = None
+        self._view: Cloud | None = None
+
+    def close(self) -> None:
+        """Its view of the cloud refers back to it, so only the collector would free the two."""
+        self._view = None
 
     @property
     def token(self) -> Token:
-        installation, ids = self.context.database.installation, RecordedIds(self.record)
-        return Token(self.record.id, installation, self.stack.project, recorded_ids=ids)
+        if self._token is None:
+            installation, ids = self.context.database.installation, RecordedIds(self.record)
+            self._token = Token(self.record.id, installation, self.stack.project, recorded_ids=ids)
+        return self._token
 
     @property
     def name(self) -> str:
@@ -95,9 +103,11 @@ class RecordedContext(ABC):
 
     @property
     def cloud(self) -> Cloud:
-        if isinstance(self._cloud, Exception):
-            raise self._cloud
-        return self.context.gate.guard(self._cloud, self.stack.region, self._caller())
+        if self._view is None:
+            if isinstance(self._cloud, Exception):
+                raise self._cloud
+            self._view = self._guard(self._cloud)
+        return self._view
 
     def provider(self, name: str) -> Provider:
         return Provider(self.cloud, name)
@@ -121,7 +131,7 @@ class RecordedContext(ABC):
         return self.context.services[protocol](self)
 
     @abstractmethod
-    def _caller(self) -> Caller: ...
+    def _guard(self, cloud: Cloud) -> Cloud: ...
 
     @abstractmethod
     async def _tree(self) -> Tree: ...
@@ -158,8 +168,8 @@ class DetachedContext(RecordedContext):
             await self.context.database.write(_add_notes, self.root_id, notes)
             self.context.database.notifier.notify(stack_topic(self.root_id))
 
-    def _caller(self) -> Caller:
-        return Impatient()
+    def _guard(self, cloud: Cloud) -> Cloud:
+        return self.context.gate.guard(cloud, self.stack.region, Impatient())
 
     async def _tree(self) -> Tree:
         self._loaded = self._loaded or await load_part(self.context, self.root_id, [self.record.id])

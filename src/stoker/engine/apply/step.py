@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
+from stoker.clouds.cloud import Cloud
 from stoker.clouds.errors import BadCredential, CloudError, Transient
 from stoker.engine.apply.halt import Cause, Halt
 from stoker.engine.apply.remaking import WalkRemaking
@@ -10,7 +11,7 @@ from stoker.engine.apply.resource_context import RecordedContext
 from stoker.engine.apply.secrets import SecretsAround
 from stoker.engine.apply.walk import Walk
 from stoker.engine.requests.adjustments import AdjustmentQueue, OwnAdjustments
-from stoker.engine.runtime.cloud_gate import TRIES, Caller
+from stoker.engine.runtime.cloud_gate import TRIES
 from stoker.engine.state.journal import retry_outages
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.tree import Tree
@@ -187,6 +188,10 @@ class RunningStep(RecordedContext):
         sources = (state.properties, state.pending or {})
         return scrub(message, (secret_values(each, state.secret) for each in sources))
 
+    def close(self) -> None:
+        super().close()
+        self.child_stack = None
+
     def _service(self, protocol: object) -> object:
         if protocol is ChildStack and self.child_stack:
             return self.child_stack
@@ -199,8 +204,8 @@ class RunningStep(RecordedContext):
             return OwnAdjustments(queue, self.record, self.requests, under_way)
         return super()._service(protocol)
 
-    def _caller(self) -> Caller:
-        return self
+    def _guard(self, cloud: Cloud) -> Cloud:
+        return self.context.gate.guard(cloud, self.stack.region, self, self.walk.lookups)
 
     async def _tree(self) -> Tree:
         return self.walk.tree

@@ -37,7 +37,7 @@ async def walk_graph(
                 unmet[key] += 1
                 dependants.setdefault(each, []).append(key)
     ready = deque(key for key, count in unmet.items() if not count)
-    running: dict[K, asyncio.Task[None]] = {}
+    running: set[Any] = set()  # Of tasks.
     errors: list[Exception] = []
     passed_over: list[Exception] = []
     changed = asyncio.Event()
@@ -48,6 +48,24 @@ async def walk_graph(
             for each in dependants.pop(skipped.pop(), ()):
                 if unmet.pop(each, None) is not None:
                     skipped.append(each)
+
+    def take() -> K:
+        del unmet[key := ready.popleft()]
+        return key
+
+    async def work(key: K) -> None:
+        """A task goes on to the next ready node, since a new one costs as much as a short visit."""
+        try:
+            for left in reversed(range(STEPS_PER_TURN)):
+                await run(key)
+                if not (left and ready) or halt.cause:
+                    break
+                key = take()
+                if ready:
+                    changed.set()
+        finally:
+            running.discard(asyncio.current_task())
+            changed.set()
 
     async def run(key: K) -> None:
         try:
@@ -66,29 +84,27 @@ async def walk_graph(
                     unmet[each] -= 1
                     if not unmet[each]:
                         ready.append(each)
-        finally:
-            del running[key]
-            changed.set()
 
     try:
+        starts = STEPS_PER_TURN
         while running or (unmet and not halt.cause):
             if not running and not ready:
                 ready.append(_last_on_a_cycle(requires, unmet))
-            starts = 1 if len(running) > _MANY_VISITS else STEPS_PER_TURN
             for _ in range(0 if halt.cause else min(len(ready), starts)):
-                key = ready.popleft()
-                del unmet[key]
-                running[key] = asyncio.create_task(run(key))
+                running.add(asyncio.create_task(work(take())))
             if ready and not halt.cause:
                 await yield_to_loop()
+                # With none left running, the visits wait for nothing, and one task fills a turn.
+                starts = STEPS_PER_TURN if 0 < len(running) <= _MANY_VISITS else 1
             else:
                 changed.clear()
                 await changed.wait()
+                starts = STEPS_PER_TURN if len(running) <= _MANY_VISITS else 1
     except BaseException:
-        for task in running.values():
+        for task in running:
             task.cancel()
         if running:
-            await asyncio.wait(list(running.values()))
+            await asyncio.wait(running)
         raise
     if errors:
         raise next((each for each in errors if not isinstance(each, Halted)), errors[0])

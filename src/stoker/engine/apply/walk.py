@@ -14,6 +14,7 @@ from stoker.engine.planning.graph import ChangeGraph
 from stoker.engine.planning.planner import end_state
 from stoker.engine.planning.questions import Answers
 from stoker.engine.runtime.context import EngineContext
+from stoker.engine.runtime.recent_lookups import RecentLookups
 from stoker.engine.state.events import resource_event, stack_event
 from stoker.engine.state.journal import Journal
 from stoker.engine.state.resource_node import ResourceNode
@@ -39,7 +40,7 @@ class Walk:
     ) -> None:
         self.context, self.operation, self.tree = context, operation, tree
         self.journal, self.cloud = journal, cloud
-        self.halt, self.beside = Halt(), beside
+        self.halt, self.beside, self.lookups = Halt(), beside, RecentLookups()
         self.preempted = self.starting_over = False
         self.remaking: dict[str, tuple[JsonObject, str]] = {}  # See `apply/remaking.py`.
         self.action = operation.kind.action or Action.UPDATE

@@ -80,7 +80,7 @@ class Refusal(Exception):
         self.kind = kind
 
 
-_NO_CHANGE = Change(Verb.NONE)
+_NO_CHANGE, _NEW = Change(Verb.NONE), Change(Verb.CREATE, "it is new")
 _FOLLOWS = "what its {} leads to is replaced or changed"
 
 
@@ -89,7 +89,7 @@ def decide(record: ResourceRecord, wanted: DesiredState, mode: OperationMode, ti
     if state.condition == Condition.ABSENT:
         if wanted.external_id:
             return Change(Verb.READ, "it is managed elsewhere")
-        return Change(Verb.ADOPT if state.adoption is not None else Verb.CREATE, "it is new")
+        return _NEW if state.adoption is None else Change(Verb.ADOPT, _NEW.reason)
     if record.kind != wanted.kind:
         return Change(Verb.REPLACE, "its type changed")
     if state.condition == Condition.BROKEN:

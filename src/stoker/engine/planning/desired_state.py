@@ -91,7 +91,7 @@ class DesiredState:
             definition.hooks,
             definition.restricted_actions,
             opaque,
-            dump_notes(notes),
+            dump_notes(notes) if notes else (),
             definition.deleted_on_rollback,
             bool(blueprint and blueprint.follows_aws),
         )
@@ -163,8 +163,7 @@ def directive(metadata: Json, name: str) -> Json:
 
 
 def evaluate_map(expression: Expression | None, scope: StackScope) -> Marked:
-    result = expression.evaluate(scope) if expression else _NOTHING
-    if result.value is None:
+    if expression is None or (result := expression.evaluate(scope)).value is None:
         return _NOTHING
     if not isinstance(result.value, dict) and result.value is not UNKNOWN:
         raise EvaluationError("metadata and policies must be maps")

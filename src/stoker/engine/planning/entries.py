@@ -1,6 +1,6 @@
 """Turns the nodes of the graph of changes into the entries that a plan shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from stoker.engine.planning.decide import OperationMode, Refusal, Verb, refuse_if_barred
@@ -73,6 +73,18 @@ class Entries:
             if (former := self._paths.get(node.key, node.path)) != node.path:
                 entry.moved_from = None if self._moves_with_its_stack(node) else former
         return entry
+
+    def plain_create(self, node: ResourceNode) -> Entry | None:
+        """The resource's entry, if it is simply to be created."""
+        entry = self._by_path.get(node.path)
+        plain = entry and entry.action is Verb.CREATE and not (entry.refusal or entry.recorded)
+        return entry if plain and node.path not in self.moves else None
+
+    def repeat(self, entries: Iterable[Entry], holder: Path) -> None:
+        """Add the same entries for another nested stack of the same depth."""
+        for each in entries:
+            path = (*holder, *each.path[len(holder) :])
+            self._by_path[path] = each.at(path)
 
     def take_back(self, entry: Entry, take: Take) -> None:
         if take.remakes and entry.recorded and entry.action is not Verb.REPLACE:

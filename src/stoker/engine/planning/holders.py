@@ -4,12 +4,13 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, TypeVar
 
 from stoker.engine.planning.decide import OperationMode, Ties
 from stoker.engine.planning.desired_state import DesiredState
 from stoker.engine.planning.names import Names
+from stoker.engine.state.property_forms import PropertyForms, RecentForms
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.claims import Binding, Claim, Use
@@ -17,13 +18,14 @@ from stoker.model.errors import NotFound
 from stoker.model.notes import leaves
 from stoker.model.states import DeletionPolicy, Status
 from stoker.model.values import UNKNOWN, Json, JsonObject, has_unknown
-from stoker.plugin import KnownResource, ResourceType
+from stoker.plugin import KnownResource, Properties, ResourceType
 from stoker.plugin.markers import OnChange
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _NO_TIES = Ties()
+_SPELT_UNKNOWN = UNKNOWN.value
 
 
 @cache
@@ -41,6 +43,7 @@ class Holders:
         self._outer = outer
         self.names: Names = Names(outer.names if outer else None)
         self.any_released = False  # Whether a resource has made way, or may have.
+        self.forms = RecentForms()
         self._nodes: dict[str, ResourceNode] = {}
         self._by_id: dict[str, dict[str, ResourceNode]] = defaultdict(dict)
         self._by_claim: dict[tuple[Json, ...], dict[str, ResourceNode]] = defaultdict(dict)
@@ -72,19 +75,19 @@ class Holders:
 
     def index(self, node: ResourceNode) -> None:
         """Call it when a resource gains an id, a claim or a use. Losses need no call."""
-        state = node.record.state
-        self._nodes[node.key] = node
+        state, key = node.record.state, node.key
+        self._nodes[key] = node
         self.names.index(node)
         self.any_released |= state.released
         for name in (node.id, state.reference):
             if isinstance(name, str):
-                self._by_id[name][node.key] = node
+                self._by_id[name][key] = node
         for claim in state.claims or ():
-            self._by_claim[claim[:3]][node.key] = node
-            self._by_claim[(*claim[:3], claim.single_address())][node.key] = node
+            self._by_claim[claim[:3]][key] = node
+            self._by_claim[(*claim[:3], claim.single_address())][key] = node
         for binding in state.uses:
             if binding.holder:
-                self._users[binding.holder][node.key] = node
+                self._users[binding.holder][key] = node
 
     # Look-ups.
 
@@ -96,7 +99,9 @@ class Holders:
     def find(self, reference: str) -> ResourceNode | None:
         """An attachment has its volume's id, so the oldest is the object itself."""
         found = self._gather(lambda index: index._by_id.get(reference, {}))
-        return min(found, key=lambda node: (node.leaving, node.created_at), default=None)
+        if len(found) < 2:
+            return found[0] if found else None
+        return min(found, key=lambda node: (node.leaving, node.created_at))
 
     def holding(self, claim: Claim) -> list[ResourceNode]:
         """An address is compared only with itself and with ranges, since a network has many."""
@@ -140,9 +145,10 @@ class Holders:
     def _gather(
         self, bucket: Callable[["Holders"], Mapping[str, ResourceNode]]
     ) -> list[ResourceNode]:
-        outer = self._outer._gather(bucket) if self._outer else ()
         own = [node for node in bucket(self).values() if node.attached]
-        return own + [node for node in outer if node.key not in self._nodes]
+        if self._outer:
+            own += (node for node in self._outer._gather(bucket) if node.key not in self._nodes)
+        return own
 
     # Asking the types.
 
@@ -224,7 +230,7 @@ class Holders:
 
     def ties(self, node: ResourceNode, wanted: DesiredState, mode: OperationMode) -> Ties:
         state, handler = node.record.state, wanted.handler
-        if node.record.kind != wanted.kind or wanted.external_id:
+        if node.absent or node.record.kind != wanted.kind or wanted.external_id:
             return _NO_TIES
         in_the_way = False
         if state.claims and node.status is Status.FAILED and not handler.implements("release"):
@@ -260,7 +266,7 @@ class Holders:
         sure = not any(each and each.tentative for each in (holder, successor))
         if claim.version:
             version = held(successor, claim)[0].version if successor else claim.version
-            return None if version == claim.version else sure and version != UNKNOWN.value
+            return None if version == claim.version else sure and version != _SPELT_UNKNOWN
         if holder is None:
             return None
         retained = holder.record.state.deletion_policy is DeletionPolicy.RETAIN
@@ -272,7 +278,7 @@ def held(node: ResourceNode, claim: Claim) -> list[Claim]:
     return [each for each in node.record.state.claims or () if each.collides(claim)]
 
 
-@dataclass
+@dataclass(slots=True)
 class _Known:
     holders: Holders
     handler: ResourceType[Any]
@@ -280,6 +286,7 @@ class _Known:
     given: JsonObject
     attributes: Mapping[str, Json]
     data: Mapping[str, Json]
+    _forms: PropertyForms | None = None
 
     @property
     def id(self) -> str | None:
@@ -289,10 +296,18 @@ class _Known:
     def claims(self) -> Sequence[Claim]:
         return (self.node and self.node.record.state.claims) or ()
 
-    @cached_property
+    @property
     def properties(self) -> JsonObject:
+        return (self._forms or self._resolve()).normalised
+
+    @property
+    def parsed(self) -> Properties:
+        return (self._forms or self._resolve()).parsed
+
+    def _resolve(self) -> PropertyForms:
         with_ids = self.holders.names.with_ids(self.node, self.handler, self.given)
-        return self.handler.properties.normalised(with_ids)
+        self._forms = self.holders.forms.of(self.handler.properties, with_ids)
+        return self._forms
 
     def find(self, reference: Json) -> KnownResource | None:
         found = self.holders.find(reference) if isinstance(reference, str) else None
@@ -307,7 +322,7 @@ class _Known:
 
 def _is_misplaced(node: ResourceNode, wanted: DesiredState, mode: OperationMode) -> bool:
     state, handler = node.record.state, wanted.handler
-    if node.absent or state.external or not (hints := node.placement_hints):
+    if state.external or not (hints := node.placement_hints):
         return False
     if (doubt := handler.placement_doubt(state.attributes, hints)) is None:
         return False
@@ -338,11 +353,13 @@ def _asked(method: Callable[[KnownResource], Iterable[T]], me: KnownResource) ->
 
 
 def _usable(claim: Claim) -> Claim | None:
-    keys = claim.name, claim.within, claim.cidr
-    if not any(keys) or any(not isinstance(key, str) or key == UNKNOWN.value for key in keys):
+    _, name, within, cidr = claim[:4]
+    texts = isinstance(name, str) and isinstance(within, str) and isinstance(cidr, str)
+    if not (texts and (name or within or cidr)) or _SPELT_UNKNOWN in (name, within, cidr):
         return None
     try:
         claim = claim.normalised()
     except ValueError:
         return None
-    return claim._replace(version=UNKNOWN.value) if has_unknown(claim.version) else claim
+    unknown = claim.version and has_unknown(claim.version)
+    return claim._replace(version=_SPELT_UNKNOWN) if unknown else claim

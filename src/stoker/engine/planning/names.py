@@ -79,6 +79,8 @@ class Names:
         self, node: ResourceNode | None, handler: ResourceType[Any], given: JsonObject
     ) -> JsonObject:
         """The properties as they would be if they referred to each such resource by its id."""
+        if not (self._by_name or self._outer):
+            return given
         found = ((e, self._meant(node, e.kind, e.name)) for e in self._references(handler, given))
         ids = {each.path: holder.id or UNKNOWN for each, holder in found if holder}
         result: JsonObject = substitute(given, ids)

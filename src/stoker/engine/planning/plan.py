@@ -1,7 +1,8 @@
 """A plan: what an update would do to each resource, at any depth, and why."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 
 from stoker.engine.planning.decide import Verb
 from stoker.engine.planning.desired_state import DesiredState
@@ -72,6 +73,9 @@ class Entry:
     def loses_data(self) -> bool:
         return bool(self.loses)
 
+    def at(self, path: tuple[str, ...]) -> "Entry":
+        return Entry(path, *_all_but_the_path(self))
+
     def at_worst(self) -> "Entry":
         """The entry as users see it."""
         if not self.may_go:
@@ -85,14 +89,17 @@ class Entry:
         secret, properties = self.wanted.secret, self.wanted.properties
         return {k: MASK if k in secret else spell_unknown(v) for k, v in properties.items()}
 
-    def to_json(self) -> JsonObject:
+    def to_json(self, differences: list[JsonObject] | None = None) -> JsonObject:
+        """`differences` stand in the place of its own."""
+        if differences is None:
+            differences = [each.to_json() for each in self.differences]
         return {
             "path": "/".join(self.path),
             "resource_id": self.resource_id,
             "type": self.type,
             "action": self.action.value,
             "reason": self.reason,
-            "differences": [each.to_json() for each in self.differences],
+            "differences": differences,
             "certain": self.certain,
             "moved_from": "/".join(self.moved_from) if self.moved_from else None,
             "contents_known": self.contents_known,
@@ -104,6 +111,9 @@ class Entry:
             "advice": self.advice,
             "refusal": self.refusal,
         }
+
+
+_all_but_the_path = attrgetter(*(each.name for each in fields(Entry)[1:]))
 
 
 @dataclass(slots=True)
@@ -134,13 +144,13 @@ class Plan:
     def to_json(self) -> JsonObject:
         changes = self.changes
         return {
-            "changes": [entry.to_json() for entry in _abridged(changes)],
+            "changes": list(_abridged(changes)),
             "unchanged": len(self.entries) + self.unread - len(changes),
             "revision": self.revision,
         }
 
 
-def _abridged(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _abridged(entries: Sequence[Entry]) -> Iterator[JsonObject]:
     """A text that a thousand members share would otherwise be sent a thousand times."""
     left = _SHOWN_IN_FULL
 
@@ -154,6 +164,13 @@ def _abridged(entries: Sequence[Entry]) -> Iterator[Entry]:
         left -= size
         return value
 
+    # Members that are alike share their list of differences, which is worded once if it is short.
+    worded: dict[int, list[JsonObject]] = {}
     for entry in entries:
-        differences = [replace(e, old=shown(e.old), new=shown(e.new)) for e in entry.differences]
-        yield replace(entry, differences=differences)
+        if (differences := worded.get(id(entry.differences))) is None:
+            before = left
+            abridged = (replace(e, old=shown(e.old), new=shown(e.new)) for e in entry.differences)
+            differences = [each.to_json() for each in abridged]
+            if left == before:
+                worded[id(entry.differences)] = differences
+        yield entry.to_json(differences)

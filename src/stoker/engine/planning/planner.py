@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 
 from stoker.catalog.checked import Checked
 from stoker.engine.planning import nodes
+from stoker.engine.planning.alike_members import AlikeMembers
 from stoker.engine.planning.arrange import add_lacking, declared_move
 from stoker.engine.planning.children import compile_child, ensure_child, region_of
 from stoker.engine.planning.decide import OperationMode, Refusal, Verb
@@ -98,6 +99,7 @@ class Planner:
     def __init__(self, graph: ChangeGraph) -> None:
         self.graph = graph
         self.entries = Entries(graph.root, graph.mode)
+        self._members = AlikeMembers(self.entries)
 
     def converge(
         self,
@@ -185,7 +187,11 @@ class Planner:
         new = node.child is None
         nested = ensure_child(node, region_of(child))
         nested.unmade |= new
-        self.converge(nested, compile_child(node, wanted, child, nested))
+        checked = compile_child(node, wanted, child, nested)
+        if not (new and self._members.copy_to(node, checked)):
+            self.converge(nested, checked)
+            if new:
+                self._members.remember(node, checked)
         if isinstance(forecast, Forecast) and forecast.spares:
             self.entries.rolls[node.path] = forecast, plan_context.certain
             for name in (

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from stoker.clouds.cloud import Cloud
 from stoker.clouds.errors import BadCredential, CallTimedOut, CloudError, RateLimited, Transient
 from stoker.clouds.token import Token
 from stoker.clouds.view import CloudCall, CloudView
+from stoker.engine.runtime.recent_lookups import RecentLookups
 from stoker.model.backoff import Backoff
 
 R = TypeVar("R")
@@ -43,11 +45,14 @@ class CloudGate:
         self.on_cut_off: Callable[[str, set[str]], None] = lambda cloud, keys: None
         self._slots: dict[tuple[str, int], asyncio.Semaphore] = {}
 
-    def guard(self, cloud: Cloud, region: str | None, caller: Caller) -> Cloud:
-        """A view of the cloud whose capability calls each go through `call`."""
+    def guard(
+        self, cloud: Cloud, region: str | None, caller: Caller, recent: RecentLookups | None = None
+    ) -> Cloud:
+        """A view of the cloud whose capability calls go through `call`, unless `recent` answers."""
 
         def through_gate(call: CloudCall[R]) -> Awaitable[R]:
-            return self.call(cloud, region, caller, call)
+            ask = partial(self.call, cloud, region, caller, call)
+            return recent.answer(region, call, ask) if recent else ask()
 
         return CloudView(_in_region(cloud, region), through_gate)
 

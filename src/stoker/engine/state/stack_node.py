@@ -142,9 +142,13 @@ class StackNode:
         """A copy of this stack and all below it, which a plan may change."""
         twin = StackNode(replace(self.record), self.tree, parent)
         twin.unmade, twin.partial = self.unmade, self.partial
-        for node in self.everything():
-            copied = ResourceNode(node.record.copy(), twin)
+        twin.take_copies(self)
+        return twin
+
+    def take_copies(self, other: "StackNode") -> None:
+        """Add a copy of each resource of the other stack, with all below it."""
+        for node in other.everything():
+            copied = ResourceNode(node.record.copy(), self)
             copied.unknown, copied.conditional = node.unknown, node.conditional
             copied.child = node.child.copy(copied) if node.child else None
-            twin.attach(copied)
-        return twin
+            self.attach(copied)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import ClassVar, Literal, cast
 
 from stoker.clouds.cloud import Cloud
@@ -11,8 +10,7 @@ from stoker.clouds.errors import InUse, Invalid, Missing, NoCapacity
 from stoker.clouds.features import Feature
 from stoker.clouds.machine_types import MachineType
 from stoker.clouds.volumes import Volume
-from stoker.model.json_bytes import dump_json, load_json
-from stoker.model.values import UNKNOWN, Json, JsonObject, follow, same
+from stoker.model.values import UNKNOWN, Json, JsonObject, follow, same, spell_unknown
 from stoker.plugin import (
     ITS_DATA,
     ROOT_DISK,
@@ -305,13 +303,13 @@ class MachineResource(OwnsObject[P, Instance]):
         return {"zone": zone, "hints": hints} if zone and hints[0].get("zone") != zone else None
 
     async def must_move(self, cloud: Cloud, project: str, given: JsonObject, doubt: Json) -> bool:
-        machine = _machine_of(self, dump_json(given), dump_json({}))
+        machine = self.machine_of({}, cast(P, self.properties.from_stored(spell_unknown(given))))
         if machine.constraints.zones or not cloud.lacks(Feature.ATTACH_ACROSS_ZONES):
             return False
         return await hinted_zone(cloud, project, doubt["hints"]) not in ("", doubt["zone"])
 
     def _known_machine(self, me: KnownResource) -> Machine:
-        return _machine_of(self, dump_json(me.properties), dump_json(me.data))
+        return self.machine_of(me.data, cast(P, me.parsed))
 
     def _interfaces_property(self, me: KnownResource) -> str:
         given = (name for name in self.wiring_properties if me.properties.get(name))
@@ -355,12 +353,6 @@ class MachineResource(OwnsObject[P, Instance]):
             metadata=others | dict(new.metadata),
             extras=new.extras,
         )
-
-
-@lru_cache(maxsize=4)  # A decision asks about one machine several times in a row.
-def _machine_of(type: MachineResource[P], dumped_properties: bytes, dumped_data: bytes) -> Machine:
-    known = type.properties.from_stored(load_json(dumped_properties))
-    return type.machine_of(load_json(dumped_data), cast(P, known))
 
 
 async def _note_fixed_nics(step: Step) -> None:

@@ -143,22 +143,23 @@ class Interface(Properties):
     @classmethod
     def cross_check(cls, given: JsonObject) -> Iterable[Problem]:
         yield from at_least_one(given, "network", "port", "subnet", "allocate_network")
-        for name in ("network", "port", "subnet", "fixed_ip", "floating_ip"):
-            yield from at_most_one(given, "allocate_network", name)
+        if "allocate_network" in given:
+            for name in ("network", "port", "subnet", "fixed_ip", "floating_ip"):
+                yield from at_most_one(given, "allocate_network", name)
         for name in ("fixed_ip", "port_extra_properties"):
             yield from at_most_one(given, "port", name)
 
     def connection(self) -> Connection:
-        settings = self.port_extra_properties or OwnPortSettings.parse({})
+        settings = self.port_extra_properties
         return Connection(
             port=self.port or "",
             network=self.network or "",
             subnet=self.subnet or "",
             address=self.fixed_ip or "",
-            mac_address=settings.mac_address or "",
-            port_security=settings.port_security_enabled is not False,
+            mac_address=(settings and settings.mac_address) or "",
+            port_security=not settings or settings.port_security_enabled is not False,
             public_address=self.floating_ip or "",
-            extras=extras_of(settings) | extras_of(self),
+            extras=(extras_of(settings) if settings else {}) | extras_of(self),
         )
 
 

@@ -133,7 +133,7 @@ def extras_of(properties: BaseModel) -> JsonObject:
     extras: JsonObject = {}
     model: type = type(properties)
     for key, default in _passed(model):
-        if is_set(getattr(properties, key), default):
+        if (value := getattr(properties, key)) is not None and is_set(value, default):
             extras |= properties.model_dump(include={key}, by_alias=True, exclude_none=True)
     return extras
 
@@ -150,7 +150,7 @@ def given_among(given: JsonObject, *names: str) -> list[str]:
 
 def at_most_one(given: JsonObject, *names: str) -> Iterator[Problem]:
     """An unknown value may yet turn out to be null, so it does not count."""
-    found = [name for name in given_among(given, *names) if given[name] is not UNKNOWN]
+    found = [name for name in names if given.get(name) not in (None, "", [], UNKNOWN)]
     if len(found) > 1:
         yield Problem((found[1],), f"give only one of {_listed(found, 'and')}", about_key=True)
 

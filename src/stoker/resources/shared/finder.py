@@ -39,7 +39,7 @@ class Finder:
 
     @classmethod
     def of(cls, step: ResourceContext) -> Self:
-        return cls(step.cloud, step.token.project, step.note, step)
+        return cls(step.cloud, step.project, step.note, step)
 
     async def get(self, kind: type[T], reference: str) -> T:
         if id := self._step and self._step.id_behind(kind.kind, reference):

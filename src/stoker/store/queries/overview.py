@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 from stoker.model.errors import NotFound
 from stoker.model.states import Status
 from stoker.store.queries.stacks import find_resource, get_stack
-from stoker.store.records import EventRecord, ResourceRecord, StackRecord
+from stoker.store.records import ResourceRecord, StackRecord
 from stoker.store.tables.stacks import UNSETTLED, events, operations, resources, stacks
 
 _SEALED = ("parameters", "outputs", "document")
@@ -54,11 +54,25 @@ class Placed(NamedTuple):
         return f"{self.holder.prefix}{self.row.name}"
 
 
+class ShownEvent(NamedTuple):
+    seq: int
+    at: float
+    path: str
+    type: str
+    action: str
+    status: str
+    reason: str
+    physical_id: str | None
+
+
+_SHOWN_EVENTS = select(events.c[ShownEvent._fields]).order_by(events.c.seq)
+
+
 @dataclass(frozen=True, slots=True)
 class Progress:
     stack: StackRecord
     operations: dict[str, str]
-    events: Sequence[EventRecord] = ()
+    events: Sequence[ShownEvent] = ()
     active: Sequence[Placed] = ()
     active_count: int = 0
 
@@ -138,10 +152,10 @@ def progress(
 ) -> Progress:
     brief = brief_progress(connection, stack)
     scope = events.c.stack_id == stack.id if stack.parent_id else events.c.root_id == stack.id
-    query = select(events).where(scope, events.c.seq > after).order_by(events.c.seq)
-    found = connection.execute(query.limit(most_events)).all()
-    names = events.c.keys()
-    happened = [EventRecord(**dict(zip(names, row, strict=True))) for row in found]
+    # A nested stack's own events only repeat those of the resource that holds it.
+    shown = events.c.resource_id.is_not(None) | (events.c.stack_id == stack.id)
+    query = _SHOWN_EVENTS.where(scope, shown, events.c.seq > after).limit(most_events)
+    happened = list(map(ShownEvent._make, connection.execute(query).all()))
     if not brief.operations:
         return replace(brief, events=happened)
     root = {"root": stack.root_id}
