@@ -160,7 +160,8 @@ class Blueprint:
     @property
     def resource_tags(self) -> dict[str, str]:
         """The stack's tags of the form key=value, which its resources carry too."""
-        tags = self.origin.library.aws.stack_tags if self.follows_aws else ()
+        if not (self.follows_aws and (tags := self.origin.library.aws.stack_tags)):
+            return {}
         return {key: value for key, sign, value in (e.partition("=") for e in tags) if key and sign}
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from stoker.clouds import errors
 from stoker.model.values import Json
@@ -29,8 +30,7 @@ class Effect(StrEnum):
     HEALTH = "health"
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     name: str  # The method; those of `things` end in the kind, as in "remove_instance".
     subject: str  # The name in its spec, or else the id, name or token that it was given.
     changing: bool
@@ -92,8 +92,7 @@ class Faults:
         return due[1].detail if due else None
 
     def record(self, call: Call) -> None:
-        row = (call.name, call.subject, call.changing, call.error)
-        seq = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
+        seq = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?)", call).lastrowid or 0
         if seq % 1000 == 0:
             self._db.execute("DELETE FROM calls WHERE seq <= ?", (seq - _CALLS_KEPT,))
 

@@ -54,7 +54,7 @@ async def keep_data(walk: Walk, node: ResourceNode, change: Change, halt: Halt) 
         change.verb is Verb.REPLACE and fate(node.record, replaced=True) == DeletionPolicy.DELETE
     )
     made = state.condition in (Condition.SOUND, Condition.BROKEN)
-    if not (walk.mode.adjusting and made and (deleted or change.erases)):
+    if not (made and (deleted or change.erases)):
         return
     id = str(uuid.uuid5(uuid.UUID(walk.operation.id), node.key))
     step = RunningStep(walk, node, halt, resumed=True)

@@ -56,11 +56,10 @@ class ResourceChange:
             case nodes.Decision():
                 self.wanted, self.change = node.wanted, node.change
                 if node.acts or node.releases:
-                    asked = node.change.verb is Verb.NONE and walk.operation.options.requests
-                    resizes = asked or (walk.mode.resizing and not node.resource.stack.parent)
-                    await load_inside(walk, node.resource, whole=not resizes)
-                    self.properties = self._admit(node)
-                    await keep_data(walk, node.resource, node.change, self.halt)
+                    await self._prepare(node)
+            case nodes.Create(resource, requires):
+                await self._create(resource, requires)
+                self._finish(resource, Hook.POST_CREATE)
             case nodes.Release():
                 await release(walk, node, self.halt)
             case nodes.Switch(old, new):
@@ -74,9 +73,6 @@ class ResourceChange:
                 if self.change.changed:
                     self._record_pending(resource)
                 await take_back(walk, node, self.wanted, self.properties, self.halt)
-            case nodes.Create(resource, requires):
-                await self._create(resource, requires)
-                self._finish(resource, Hook.POST_CREATE)
             case nodes.Update(resource, requires, requests):
                 await self._update(resource, requires, requests)
                 self._finish(resource, Hook.POST_UPDATE)
@@ -94,6 +90,16 @@ class ResourceChange:
                 await self._look_for_survivor(resource)
             case nodes.Wait():
                 await self._wait()
+
+    async def _prepare(self, decision: nodes.Decision) -> None:
+        walk, node = self.walk, decision.resource
+        if node.child:
+            asked = self.change.verb is Verb.NONE and walk.operation.options.requests
+            resizes = asked or (walk.mode.resizing and not node.stack.parent)
+            await load_inside(walk, node, whole=not resizes)
+        self.properties = self._admit(decision)
+        if walk.mode.adjusting:
+            await keep_data(walk, node, self.change, self.halt)
 
     def _admit(self, decision: nodes.Decision) -> Properties | None:
         """Make every check that can refuse the change, before anything is touched."""
@@ -135,10 +141,11 @@ class ResourceChange:
             if wanted.external_id:
                 found = await wanted.handler.look_up(step, wanted.external_id)
                 return replace(found, id=wanted.external_id, reference=found.reference or found.id)
-            if adoption is not None and not wanted.nests:
-                return await wanted.handler.adopt(step, self.properties)
-            with self._child_stack(step):
-                return await wanted.handler.create(step, self.properties)
+            if wanted.nests:
+                with self._child_stack(step):
+                    return await wanted.handler.create(step, self.properties)
+            make = wanted.handler.create if adoption is None else wanted.handler.adopt
+            return await make(step, self.properties)
 
         wanted.record_settings(node)
         wanted.record_properties(node)

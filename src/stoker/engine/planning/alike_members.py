@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stoker.catalog.checked import Checked
+from stoker.engine.planning.decide import Verb
 from stoker.engine.planning.entries import Entries
 from stoker.engine.planning.plan import Entry
 from stoker.engine.state.resource_node import ResourceNode
@@ -13,7 +14,8 @@ from stoker.engine.state.stack_node import StackNode
 class _Planned:
     stack: StackNode
     checked: Checked
-    entries: list[Entry] | None = None  # None until a second member is like it.
+    entries: list[Entry]
+    repeatable: bool | None = None  # None until a second member is like it.
 
 
 class AlikeMembers:
@@ -21,10 +23,11 @@ class AlikeMembers:
         self._entries = entries
         self._last: dict[StackNode, _Planned] = {}  # By the stack of each group.
 
-    def remember(self, member: ResourceNode, checked: Checked) -> None:
+    def remember(self, member: ResourceNode, checked: Checked, entries_before: int) -> None:
         """Call it once the member's new stack has been planned."""
-        if member.child and checked.blueprint.resources:
-            self._last[member.stack] = _Planned(member.child, checked)
+        if member.child:
+            entries = self._entries.since(entries_before)
+            self._last[member.stack] = _Planned(member.child, checked, entries)
 
     def copy_to(self, member: ResourceNode, checked: Checked) -> bool:
         """Give the member's new stack the plan of the one before it. Returns whether it could.
@@ -36,23 +39,23 @@ class AlikeMembers:
             return False
         if own.record.region != last.stack.record.region or own.hints != last.stack.hints:
             return False
-        if last.entries is None:
-            last.entries = self._plain_creates(last.stack)
-        if not last.entries:
+        if last.repeatable is None:
+            plain = all(map(self._is_plain_create, last.entries))
+            last.repeatable = plain and not any(map(_can_be_found, last.stack.descendants()))
+        if not last.repeatable:
             return False
         own.take_copies(last.stack)
         own.record.outputs, own.checked = last.stack.record.outputs, last.stack.checked
         self._entries.repeat(last.entries, member.path)
         return True
 
-    def _plain_creates(self, stack: StackNode) -> list[Entry]:
-        """The entries inside it, or none if any other resource could find one of its resources."""
-        nodes = list(stack.descendants())
-        entries = [each for node in nodes if (each := self._entries.plain_create(node))]
-        return entries if len(entries) == len(nodes) and not any(map(_can_be_found, nodes)) else []
+    def _is_plain_create(self, entry: Entry) -> bool:
+        moves = entry.recorded or entry.path in self._entries.moves
+        return entry.action is Verb.CREATE and not (entry.refusal or moves)
 
 
 def _can_be_found(node: ResourceNode) -> bool:
+    """Whether another resource could refer to it, or collide with it."""
     state = node.record.state
     has_id = node.id is not None and node.child is None
     return bool(has_id or state.claims or node.handler.fixed_name(state.properties))

@@ -1,6 +1,7 @@
 """Turns the nodes of the graph of changes into the entries that a plan shows."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from stoker.engine.planning.decide import OperationMode, Refusal, Verb, refuse_if_barred
@@ -74,11 +75,12 @@ class Entries:
                 entry.moved_from = None if self._moves_with_its_stack(node) else former
         return entry
 
-    def plain_create(self, node: ResourceNode) -> Entry | None:
-        """The resource's entry, if it is simply to be created."""
-        entry = self._by_path.get(node.path)
-        plain = entry and entry.action is Verb.CREATE and not (entry.refusal or entry.recorded)
-        return entry if plain and node.path not in self.moves else None
+    def __len__(self) -> int:
+        return len(self._by_path)
+
+    def since(self, count: int) -> list[Entry]:
+        """Those that came after the first so many."""
+        return list(islice(reversed(self._by_path.values()), len(self) - count))[::-1]
 
     def repeat(self, entries: Iterable[Entry], holder: Path) -> None:
         """Add the same entries for another nested stack of the same depth."""

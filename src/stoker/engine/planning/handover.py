@@ -22,6 +22,8 @@ def releases_for(
     """Each release comes after those of the resources that block it."""
     current = chosen.stack.resources[chosen.name]
     replacing = change.verb is Verb.REPLACE
+    if chosen is current and not (replacing or declares_ties(wanted.handler)):
+        return []
     outgoing = [each for each in {current: None, chosen: None} if each is not chosen or replacing]
     found = _Releases(holders, current)
     if declares_ties(wanted.handler) and not wanted.external_id:

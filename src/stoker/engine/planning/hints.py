@@ -39,7 +39,8 @@ def needs_hints(validation: Validation) -> bool:
 
 def _uses_names(validation: Validation) -> bool:
     names = names_given(validation)
-    return any(paths_naming(names, each.type, each.properties) for each in validation.resources)
+    naming = (paths_naming(names, each.type, each.properties) for each in validation.resources)
+    return bool(names) and any(naming)
 
 
 def _any_type_has(validation: Validation, method: str) -> bool:

@@ -50,6 +50,9 @@ class Names:
 
     def bind(self, node: ResourceNode, handler: ResourceType[Any], given: JsonObject) -> None:
         """Call it before the properties are applied."""
+        if not (self._by_name or self._outer):
+            node.record.state.names = ()
+            return
         found = ((e, self._meant(node, e.kind, e.name)) for e in self._references(handler, given))
         node.record.state.names = [_binding(each, holder) for each, holder in found if holder]
 

@@ -189,9 +189,10 @@ class Planner:
         nested.unmade |= new
         checked = compile_child(node, wanted, child, nested)
         if not (new and self._members.copy_to(node, checked)):
+            before = len(self.entries)
             self.converge(nested, checked)
             if new:
-                self._members.remember(node, checked)
+                self._members.remember(node, checked, before)
         if isinstance(forecast, Forecast) and forecast.spares:
             self.entries.rolls[node.path] = forecast, plan_context.certain
             for name in (

@@ -37,13 +37,13 @@ class Fenced(Exception):
 
 async def retry_outages(attempt: Callable[[], Awaitable[T]]) -> T:
     """Work pauses while the database is away, however long that is."""
-    pauses = _OUTAGE_BACKOFF.pauses()
+    failures = 0
     while True:
         try:
             return await attempt()
         except Unavailable as error:
             log.warning("pausing: %s", error)
-        await asyncio.sleep(next(pauses))
+        await asyncio.sleep(_OUTAGE_BACKOFF.pause(failures := failures + 1))
 
 
 class _Batch:

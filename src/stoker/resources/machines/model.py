@@ -38,7 +38,7 @@ class Drive:
     volume_extras: Mapping[str, Json] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)  # Freezing it would triple the cost of making one.
 class Machine:
     """Its references to other objects are as the template wrote them: names or ids."""
 

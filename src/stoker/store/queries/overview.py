@@ -65,7 +65,7 @@ class ShownEvent(NamedTuple):
     physical_id: str | None
 
 
-_SHOWN_EVENTS = select(events.c[ShownEvent._fields]).order_by(events.c.seq)
+_SHOWN_EVENTS = select(*(events.c[name] for name in ShownEvent._fields)).order_by(events.c.seq)
 
 
 @dataclass(frozen=True, slots=True)
