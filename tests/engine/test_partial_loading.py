@@ -5,7 +5,9 @@ import json
 import pytest
 
 from stoker.clouds.load_balancing import Pool
+from stoker.clouds.volumes import Volume
 from stoker.controllers.healing.survey import Survey
+from stoker.engine.apply.step import RunningStep
 from stoker.engine.planning.approval import Approval, Harm
 from stoker.engine.requests.marks import set_protection
 from stoker.plugin.private.scaling import Resize
@@ -13,9 +15,9 @@ from stoker.store.queries.maintenance import healed_roots
 from stoker.store.queries.stacks import find_resource
 from stoker.store.records import ResourceRecord
 from stoker.template.blueprint import Bundle
-from tests.fixtures.services import service
+from tests.fixtures.services import scale, service
 from tests.fixtures.stacks import attr, dummy, hot, ref, resource, server, value
-from tests.resources.templates import succeeds
+from tests.resources.templates import leaves_nothing, succeeds
 
 MEMBER = json.dumps(hot({"a": dummy(), "b": value(ref("a"))}, {"id": ref("a")}))
 
@@ -129,6 +131,116 @@ async def test_a_pool_keeps_the_members_that_are_not_read(stacks, sim, rows_read
     assert await adjusted(resize(6)) == 6
     assert await adjusted(stacks.engine.adjustments.replace(members["member-2"].id, "ill")) == 6
     assert rows_read.isdisjoint(members[f"member-{n}"].id for n in range(3, 7))
+
+
+async def test_members_that_are_read_during_a_resize_stay(stacks, sim, monkeypatch):
+    """The first release kept no note of who is in a pool, so draining one member reads them all."""
+    save = RunningStep.save
+    with monkeypatch.context() as patch:
+        patch.setattr(RunningStep, "save", lambda me, pooled=None, **notes: save(me, **notes))
+        stack = await succeeds(stacks.up(hot(balanced_group(4))))
+    before = stack.child("g").ids
+
+    await scale(stack, "g", 3)
+
+    del before["member-1"]
+    assert stack.child("g").ids == before and len(sim.instances()) == 3
+
+
+async def test_a_services_volumes_are_read_only_with_their_units(stacks, sim, rows_read):
+    template = hot({"g": service(units=5, volumes=[{"path": "/data", "size": 1}])})
+    stack = await succeeds(stacks.up(template))
+    key, before = stack.resources["g"].id, stack.child("g").resources
+    volumes = {each.id for each in sim.every(Volume)}
+
+    async def numbers_read(adjustment):
+        rows_read.clear()
+        await adjustment
+        await stack.settle()
+        return {name.split("-")[1] for name, each in before.items() if each.id in rows_read}
+
+    def resize(size):
+        request = Resize("exact", size, "a test", by_hand=True).request()
+        return stacks.engine.adjustments.ask(key, request)
+
+    healing = stacks.engine.adjustments.replace(before["member-2"].id, "it is ill")
+    assert await numbers_read(healing) == {"2"}
+    assert await numbers_read(resize(4)) == {"5"}
+    assert await numbers_read(resize(6)) == {"5"}
+    assert await numbers_read(resize(5)) == set()
+
+    after, attached = stack.child("g").resources, sim.every(Volume)
+    assert {each.id for each in attached if each.attachments} == volumes and len(attached) == 6
+    assert after["member-2"].id != before["member-2"].id
+    assert after["member-2"].state.requires == before["member-2"].state.requires != []
+    assert (await stack.plan(template)).changes == []
+    await leaves_nothing(stack, sim)
+
+
+async def test_a_volume_is_repaired_together_with_its_unit(stacks, sim, rows_read):
+    stack = await succeeds(
+        stacks.up(hot({"g": service(units=3, volumes=[{"path": "/d", "size": 1}])}))
+    )
+    before = stack.child("g").resources
+    approval = Approval({each.id: frozenset(Harm) for each in before.values()})
+    rows_read.clear()
+
+    await stacks.engine.adjustments.replace(before["volume-2-d"].id, "it is gone", repair=approval)
+    await stack.settle()
+
+    read = {name for name, each in before.items() if each.id in rows_read}
+    assert read == {"member-2", "volume-2-d"}
+    assert stack.child("g").ids["volume-2-d"] != before["volume-2-d"].physical_id
+
+
+async def test_a_deployment_reports_without_reading_the_others_of_its_group(stacks, rows_read):
+    resources = {name: server(user_data_format="SOFTWARE_CONFIG") for name in "abc"}
+    resources["config"] = resource("OS::Heat::SoftwareConfig", config="true")
+    servers = {name: ref(name) for name in "abc"}
+    resources["g"] = resource(
+        "OS::Heat::SoftwareDeploymentGroup", config=ref("config"), servers=servers
+    )
+    stack = await succeeds(stacks.up(hot(resources), answers_waits=True))
+    members = stack.child("g").resources
+    rows_read.clear()
+
+    await stacks.engine.adjustments.refresh(members["b"].id)
+    await stacks.engine.adjustments.replace(members["b"].id, "it is ill")
+    await stack.settle()
+
+    assert rows_read.isdisjoint(members[name].id for name in "ac")
+    after = stack.child("g").resources
+    assert [name for name in "abc" if after[name].id != members[name].id] == ["b"]
+    assert (await stack.plan(hot(resources))).changes == []
+
+
+async def test_a_failed_update_does_not_reach_the_members_through_scaling(stacks, rows_read):
+    stack, bundle = await scaled(stacks, 3)
+    resources = bundle["template"]["resources"]
+    resources["g"]["depends_on"], resources["gate"] = "gate", dummy(fail=True)
+    bundle["files"] = {"member.yaml": json.dumps(hot({"other": dummy()}, {"id": "new"}))}
+    assert (await stack.update(**bundle)).status == "UPDATE_FAILED"
+    members, policy = stack.child("g").resources, stack.resources["up"]
+    rows_read.clear()
+
+    await stacks.engine.resources.signal(policy.id, None)
+    await stack.settle()
+
+    assert rows_read.isdisjoint(each.id for each in members.values())
+    assert len(stack.child("g").ids) == 4
+    assert all(stack.child("g").child(name).ids.keys() == {"a", "b"} for name in members)
+
+
+async def test_a_new_member_takes_an_address_from_a_stack_that_a_failed_update_retired(stacks):
+    port = resource("OS::Neutron::Port", network="private", fixed_ips=[{"ip_address": "10.64.0.9"}])
+    group = resource("OS::Heat::AutoScalingGroup", resource=port, min_size=0, max_size=1)
+    kept, files = {"g": group, "up": policy(1)}, {"old.yaml": json.dumps(hot({"port": port}))}
+    stack = await succeeds(stacks.up(hot({**kept, "old": resource("old.yaml")}), files=files))
+    await stack.update(hot({**kept, "gate": dummy(fail=True)}))
+
+    await stack.signal("up")
+
+    assert stack.child("g").statuses == {"member-1": "CREATE_COMPLETE"}
 
 
 async def test_a_failed_member_is_replaced_without_reading_the_sound_ones(stacks, rows_read):

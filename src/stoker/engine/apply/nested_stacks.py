@@ -21,7 +21,13 @@ from stoker.engine.state.stack_node import StackNode
 from stoker.model import clock
 from stoker.model.states import Action, Status
 from stoker.plugin import StepFailed
-from stoker.plugin.private.nesting import Child, ChildInputs, NestingType, TemplateChild
+from stoker.plugin.private.nesting import (
+    Child,
+    ChildInputs,
+    MembersChild,
+    NestingType,
+    TemplateChild,
+)
 from stoker.store.queries.stacks import MEMBERS_OMITTED
 from stoker.store.queries.subtrees import count_in
 
@@ -34,8 +40,11 @@ async def load_inside(walk: Walk, node: ResourceNode, *, whole: bool = False) ->
     """Read all that lies in its nested stack, unless its type can work on a part of that."""
     if not (node.child and walk.tree.partial and isinstance(handler := node.handler, NestingType)):
         return
-    if whole or not handler.works_in_part(DesiredState.as_recorded(node).inputs(node)):
+    inputs = DesiredState.as_recorded(node).inputs(node)
+    if whole or not handler.works_in_part(inputs):
         await load_stack(walk.context, node.child)
+    elif node.child.partial:
+        await load_members(walk.context, node.child, handler.read_together(inputs))
 
 
 class RunningChildStack:
@@ -64,11 +73,17 @@ class RunningChildStack:
         walk.journal.put(node.record)
         if new or record.status is not Status.IN_PROGRESS or node.action is not Action.CREATE:
             walk.mark_stack(stack, self._action(new), Status.IN_PROGRESS)
+        read = set(stack.resources) if stack.partial else None
+        if read is not None and isinstance(child, MembersChild):
+            await self.load({name for e in child.members.values() for name in e.requires} - read)
         checked = await compile_child_off_loop(node, self._wanted, child, stack)
         blueprint = checked.blueprint
         record.description, record.parameters = blueprint.description, shown_parameters(blueprint)
-        document = shown_document(blueprint) | ({MEMBERS_OMITTED: True} if stack.partial else {})
+        document = shown_document(blueprint) | ({} if read is None else {MEMBERS_OMITTED: True})
         walk.journal.put_stack(record, document if only is None or new else None)
+        described = read.union(checked.requires) if read is not None and only is None else None
+        if described is not None and not described.issuperset(stack.resources):
+            only = described  # Another step has read more members meanwhile, and those stay.
         try:
             if minutes:
                 await self._converge_within(minutes, stack, checked, only)

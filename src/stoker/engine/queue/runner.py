@@ -25,7 +25,7 @@ from stoker.engine.runtime.keystone_login import CURRENT_LOGIN
 from stoker.engine.runtime.worker import CURRENT_PROJECT
 from stoker.engine.state.journal import Fenced, Journal, retry_outages
 from stoker.engine.state.loading import load_tree
-from stoker.engine.state.partial_loading import load_part
+from stoker.engine.state.partial_loading import load_part, load_unfinished
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.tree import Tree
 from stoker.model import clock
@@ -187,15 +187,16 @@ async def _run(
 
 
 async def _tree_for(context: EngineContext, operation: OperationRecord, root: StackRecord) -> Tree:
-    """An adjustment after a failed update can reach further than its targets."""
     if has_nothing_to_do(operation, root):
         return Tree(context.catalog, [root])
-    options, settled = operation.options, root.definition_id == root.settled_definition_id
-    if options.resizing or (operation.kind is OperationKind.ADJUST and settled):
+    options = operation.options
+    if options.resizing or operation.kind is OperationKind.ADJUST:
         tree = await load_part(context, root.id, {*targets_of(operation), *options.refresh})
         if not any(
             node.key in options.replace and _is_shared(node) for node in tree.root.descendants()
         ):
+            if not options.resizing and root.definition_id != root.settled_definition_id:
+                await load_unfinished(context, tree)
             return tree
     return await load_tree(context, root.id)
 

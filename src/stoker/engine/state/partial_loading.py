@@ -19,6 +19,7 @@ from stoker.engine.state.resource_node import NotLoaded, ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.engine.state.tree import Tree
 from stoker.model.errors import NotFound
+from stoker.model.states import Status
 from stoker.plugin.private.nesting import NestingType
 from stoker.store.queries import exports, subtrees
 from stoker.store.queries.stacks import get_stack
@@ -126,6 +127,17 @@ async def load_stack(context: EngineContext, stack: StackNode, *, deep: bool = T
             return rows
 
         await _load(context, stack.tree, read)
+
+
+async def load_unfinished(context: EngineContext, tree: Tree) -> None:
+    """Read all that lies in a group where an update stopped, or in a stack that it retired.
+
+    Such a group's notes may be out of date, and what is retired may hold what a target needs.
+    """
+    for node in list(tree.root.descendants()):
+        stopped = node.status is not Status.COMPLETE and _is_group(context.catalog, node.record)
+        if node.child and (stopped or not node.record.current):
+            await load_stack(context, node.child)
 
 
 async def load_members(context: EngineContext, stack: StackNode, names: Collection[str]) -> None:

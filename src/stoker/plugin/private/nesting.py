@@ -124,6 +124,10 @@ class NestingType(ResourceType[P]):
         """Whether `child`, `refresh` and a resize cope with an `existing` stack that is partial."""
         return False
 
+    def read_together(self, inputs: ChildInputs) -> Collection[str]:
+        """The unread resources of a partial stack without which those read cannot be walked."""
+        return ()
+
     def resizing(self, inputs: ChildInputs) -> Resizing | None:
         """What new `size_properties` do to a stack that is not read, if its notes tell."""
         return None

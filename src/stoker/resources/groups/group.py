@@ -13,16 +13,21 @@ from stoker.plugin.resource_type import P
 from stoker.resources.groups import members
 from stoker.resources.groups.rolling import at_risk, batches_for, unproven
 from stoker.resources.groups.rollout import Rollout
-from stoker.resources.groups.rules import GroupRules, with_state
+from stoker.resources.groups.rules import GroupRules, recorded_companions, with_state
 from stoker.resources.groups.traffic import Traffic
 from stoker.resources.nested import reading
+
+
+def _members_among(inputs: ChildInputs, read: Collection[str]) -> list[str]:
+    companions = recorded_companions(inputs)
+    return [name for name in read if name not in companions]
 
 
 class Group(GroupRules[P]):
     def child(self, inputs: ChildInputs) -> Child | None:
         reading.sound_properties(self.properties, inputs)
         read = inputs.existing.resources if inputs.existing and inputs.existing.partial else None
-        names = self.member_names(inputs) if read is None else list(read)
+        names = self.member_names(inputs) if read is None else _members_among(inputs, read)
         define = self.definer(inputs)
         if names is None or define is None:
             return None

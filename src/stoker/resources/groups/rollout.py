@@ -14,7 +14,7 @@ from stoker.resources.groups import members, readiness
 from stoker.resources.groups.batches import Schedule
 from stoker.resources.groups.pace import Pace
 from stoker.resources.groups.rolling import BATCH, at_risk, batches_for, unproven
-from stoker.resources.groups.rules import STATE, GroupRules, with_state
+from stoker.resources.groups.rules import STATE, GroupRules, recorded_companions, with_state
 from stoker.resources.groups.traffic import Traffic
 
 # The group's notes.
@@ -42,17 +42,19 @@ class Rollout:
         self.definitions: dict[str, Member] = {}
 
     async def run(self) -> None:
-        before, names = await self._members_unread(), self.group.balancer_names(self.wanted)
+        unread, names = await self._members_unread(), self.group.balancer_names(self.wanted)
         traffic = await Traffic.join(self.step, self.child_stack, names, self.group.address)
         schedule = self._saved(_SCHEDULE) or await self._set_schedule(traffic)
         try:
             if self.pace:
                 await self._run_batches(schedule["batches"], self.pace, traffic)
-            final = schedule["final"] if before is None else await self._to_walk(before)
-            if final is None:  # A resize of a part was cut short, and the whole has now been read.
+            if (final := schedule["final"]) is None:  # It was set when only a part had been read.
                 final = list(self.group.recorded_members(self.child_stack.inputs) or ())
+            await self.child_stack.load(unread.difference(final))
             await traffic.drain(members.existing(self.child_stack.inputs).keys() - set(final))
-            await self.child_stack.converge(self._child(final))
+            # Any step may have read more members since, and all that are read must be named.
+            unread.difference_update(members.existing(self.child_stack.inputs))
+            await self.child_stack.converge(self._child([e for e in final if e not in unread]))
         except StepFailed:
             await traffic.serve(without=self._unproven())
             raise
@@ -63,29 +65,25 @@ class Rollout:
         if self._unproven():
             await self.step.save(batch=None)
 
-    async def _members_unread(self) -> set[str] | None:
+    async def _members_unread(self) -> set[str]:
         """A group that is just as its state says is resized without reading its members.
 
-        Any other is read whole here, and the result is None.
+        Any other is read whole here.
         """
         inputs = self.child_stack.inputs
         if not (inputs.existing and _is_partial(inputs)):
-            return None
+            return set()
         listed = self.group.recorded_members(inputs)
         resizes = all(map(Resize.from_request, self.step.service(Adjustments).requests))
         rolling = self._unproven() or (self._saved(_SCHEDULE) or {}).get("batches")
         if listed is not None and resizes and not rolling:
             unread = set(listed).difference(inputs.existing.resources)
-            if await self.child_stack.count_unread() == len(unread):
+            beside = recorded_companions(inputs).difference(inputs.existing.resources)
+            expected = len(unread) + len(beside)
+            if await self.child_stack.count_unread() == expected:
                 return unread
         await self.child_stack.load()
-        return None
-
-    async def _to_walk(self, unread: set[str]) -> list[str]:
-        """Load the members that leave. Returns those that stay and have been read or are new."""
-        final = self.group.recorded_members(self.child_stack.inputs) or ()
-        await self.child_stack.load(unread.difference(final))
-        return [name for name in final if name not in unread]
+        return set()
 
     async def _await_new_group(self, names: list[str], traffic: Traffic) -> None:
         inputs = self.child_stack.inputs

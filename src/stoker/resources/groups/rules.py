@@ -15,6 +15,7 @@ from stoker.resources.groups.pace import Pace, SignalRule
 
 Define = Callable[[str], Member]
 STATE = "state"  # The note that holds what `remember` returned.
+COMPANIONS = "companions"  # In the state, the names of the resources that are no members.
 
 
 def with_state(inputs: ChildInputs, state: JsonObject) -> ChildInputs:
@@ -24,6 +25,10 @@ def with_state(inputs: ChildInputs, state: JsonObject) -> ChildInputs:
 def state_of(inputs: ChildInputs) -> JsonObject:
     """The state that `remember` or `prepare` last returned."""
     return inputs.data.get(STATE) or {}
+
+
+def recorded_companions(inputs: ChildInputs) -> set[str]:
+    return set(state_of(inputs).get(COMPANIONS, ()))
 
 
 class GroupRules(NestingType[P]):

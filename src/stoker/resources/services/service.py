@@ -1,6 +1,6 @@
 """Stoker::Service."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -26,7 +26,7 @@ from stoker.plugin.step import ResourceContext
 from stoker.resources.groups import members
 from stoker.resources.groups.fleet import Capacity, Fleet
 from stoker.resources.groups.pace import Pace, Rolling
-from stoker.resources.groups.rules import Define, state_of
+from stoker.resources.groups.rules import COMPANIONS, Define, state_of
 from stoker.resources.groups.traffic import Traffic
 from stoker.resources.nested import reading
 from stoker.resources.services import balancer, volumes
@@ -128,8 +128,15 @@ class Service(Fleet[ServiceProperties]):
         )
 
     def works_in_part(self, inputs: ChildInputs) -> bool:
-        """Which volume or shared machine a unit gets depends on all the others."""
-        return _listed(inputs) is None and not volumes.wanted_by(inputs)
+        """Which shared machine a unit gets depends on all the others.
+
+        Volumes must be listed in its state, which a service of an earlier release lacks.
+        """
+        listed = COMPANIONS in state_of(inputs) or not volumes.wanted_by(inputs)
+        return _listed(inputs) is None and listed
+
+    def read_together(self, inputs: ChildInputs) -> Collection[str]:
+        return volumes.unread_partners(inputs)
 
     def reads_resources(self, attribute: str) -> bool:
         return attribute not in ("units", "url")
@@ -148,7 +155,11 @@ class Service(Fleet[ServiceProperties]):
         return state
 
     def remember(self, inputs: ChildInputs, names: list[str]) -> JsonObject:
-        return {k: v for k, v in super().remember(inputs, names).items() if k != "restarting"}
+        state = super().remember(inputs, names)
+        state = {k: v for k, v in state.items() if k not in ("restarting", COMPANIONS)}
+        if volumes.wanted_by(inputs):
+            state[COMPANIONS] = volumes.resource_names(inputs, names)
+        return state
 
     def itemise(self, name: str, old: Json, new: Json) -> Sequence[tuple[str, Json, Json]] | None:
         if name == "release":  # No unit has it, so the service itself must show it.

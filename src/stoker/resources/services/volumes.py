@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -15,7 +15,7 @@ from stoker.plugin import InPlace, Outcome, Properties, ResourceContext, Step
 from stoker.plugin.private.groups import DetailedMember
 from stoker.plugin.private.nesting import ChildInputs, Member
 from stoker.resources.groups import members
-from stoker.resources.groups.rules import state_of
+from stoker.resources.groups.rules import recorded_companions, state_of
 from stoker.resources.services.properties import Constraints, path_slug
 from stoker.resources.shared.finder import Finder
 from stoker.resources.shared.volumes import VolumeResource
@@ -90,17 +90,39 @@ def mounts(inputs: ChildInputs, member: str) -> dict[str, JsonObject]:
 
 def definitions(inputs: ChildInputs, names: Sequence[str]) -> Mapping[str, Member]:
     """The volumes of these units, and those that units which have gone left behind."""
-    existing = inputs.existing.resources if inputs.existing else {}
-    numbers = set(map(members.serial, names))
     placement = {key: inputs.properties.get(key) for key in ("constraints", "subnet")}
     found = {}
-    for number, each in itertools.product(sorted(numbers | _kept(inputs)), wanted_by(inputs) or ()):
-        if (name := _resource_name(number, each["path"])) in existing or number in numbers:
-            properties = {"name": _cloud_name(inputs, number, each["path"]), "number": number}
-            properties |= each | {k: v for k, v in placement.items() if v is not None}
-            secret = inputs.secret.intersection(placement)
-            found[name] = DetailedMember(_TYPE, properties, secret=secret, internal=True)
+    for name, number, each in _volumes(inputs, names):
+        properties = {"name": _cloud_name(inputs, number, each["path"]), "number": number}
+        properties |= each | {k: v for k, v in placement.items() if v is not None}
+        secret = inputs.secret.intersection(placement)
+        found[name] = DetailedMember(_TYPE, properties, secret=secret, internal=True)
     return found
+
+
+def resource_names(inputs: ChildInputs, names: Sequence[str]) -> list[str]:
+    """Those of `definitions`, with the volumes that have not been read."""
+    return sorted(_unread(inputs).union(name for name, _, _ in _volumes(inputs, names)))
+
+
+def unread_partners(inputs: ChildInputs) -> set[str]:
+    """The volumes of the units that have been read, and the units of such volumes."""
+    read, recorded = _read(inputs), recorded_companions(inputs)
+    if not recorded:
+        return set()
+    units = {f"member-{number}" for number in _numbers(read)}
+    units = units.union(read).intersection(state_of(inputs)["members"])
+    return units.union(name for unit in units for name in mounts(inputs, unit)).difference(read)
+
+
+def _volumes(inputs: ChildInputs, names: Sequence[str]) -> Iterator[tuple[str, int, JsonObject]]:
+    """Each one's resource name, its unit's number, and its entry in the service's `volumes`."""
+    read, numbers = _read(inputs), set(map(members.serial, names))
+    for number, each in itertools.product(
+        sorted(numbers | _numbers(read)), wanted_by(inputs) or ()
+    ):
+        if (name := _resource_name(number, each["path"])) in read or number in numbers:
+            yield name, number, each
 
 
 def member_names(inputs: ChildInputs, known: Sequence[str], size: int) -> list[str]:
@@ -109,15 +131,25 @@ def member_names(inputs: ChildInputs, known: Sequence[str], size: int) -> list[s
     taken = set(map(members.serial, names))
 
     def free_numbers() -> Iterator[int]:
-        kept = sorted(_kept(inputs) - taken)
-        yield from kept
+        kept = _numbers([*_read(inputs), *_unread(inputs)]) - taken
+        yield from sorted(kept)
         yield from (each for each in itertools.count(1) if each not in taken and each not in kept)
 
     return [*names, *(f"member-{n}" for n in itertools.islice(free_numbers(), size - len(names)))]
 
 
-def _kept(inputs: ChildInputs) -> set[int]:
-    names = inputs.existing.resources if inputs.existing else ()
+def _read(inputs: ChildInputs) -> Collection[str]:
+    return inputs.existing.resources if inputs.existing else ()
+
+
+def _unread(inputs: ChildInputs) -> set[str]:
+    """The volumes that only the service's state tells of."""
+    partial = inputs.existing and inputs.existing.partial
+    return recorded_companions(inputs).difference(_read(inputs)) if partial else set()
+
+
+def _numbers(names: Collection[str]) -> set[int]:
+    """Those of the volumes among these resources."""
     return {int(name.split("-")[1]) for name in names if name.startswith("volume-")}
 
 
