@@ -32,6 +32,14 @@ async def succeeds(action):
     return stack
 
 
+async def updated(stack, template, **bundle):
+    """Returns the plan. Nothing is left for a second update."""
+    plan = await stack.plan(template, **bundle)
+    await succeeds(stack.update(template, plan=plan, **bundle))
+    assert (await stack.plan(template, **bundle)).changes == []
+    return plan
+
+
 async def leaves_nothing(stack, sim):
     await succeeds(stack.delete())
     assert sim.everything() == []

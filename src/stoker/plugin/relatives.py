@@ -87,6 +87,9 @@ class Relatives(Protocol):
     async def find(self, reference: str) -> ResourceView | None:
         """The resource with this id, or for which `get_resource` gives this text."""
 
+    async def find_all(self, reference: str) -> Sequence[ResourceView]:
+        """Every such resource, also one that is leaving. An attachment has its object's id."""
+
     async def is_leaving(self, reference: str) -> bool:
         """Whether that resource has been replaced or removed, and only waits to be deleted."""
 

@@ -13,7 +13,7 @@ from stoker.clouds.networks import Port, PublicAddress
 from stoker.clouds.volumes import Volume
 from tests.fixtures.services import service
 from tests.fixtures.stacks import attr, dummy, hot, ref, resource, server
-from tests.resources.templates import leaves_nothing, network, succeeds, volume
+from tests.resources.templates import leaves_nothing, network, succeeds, updated, volume
 
 
 def param(name):
@@ -32,14 +32,6 @@ def port(address=None, net="net"):
 
 def attachment(disk, machine):
     return resource("OS::Cinder::VolumeAttachment", volume_id=disk, instance_uuid=machine)
-
-
-async def updated(stack, template, **bundle):
-    """Returns the plan. Nothing is left for a second update."""
-    plan = await stack.plan(template, **bundle)
-    await succeeds(stack.update(template, plan=plan, **bundle))
-    assert (await stack.plan(template, **bundle)).changes == []
-    return plan
 
 
 def found(sim, kind, id):

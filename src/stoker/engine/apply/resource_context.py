@@ -201,6 +201,9 @@ class _Relatives:
     async def find(self, reference: str) -> ResourceNode | None:
         return await find_resource(self._context, await self._tree(), reference)
 
+    async def find_all(self, reference: str) -> list[ResourceNode]:
+        return (await self._tree()).find_all(reference) if await self.find(reference) else []
+
     async def is_leaving(self, reference: str) -> bool:
         return (await self._tree()).is_leaving(reference)
 

@@ -18,9 +18,9 @@ from stoker.engine.planning.entries import Entries, Path
 from stoker.engine.planning.focus import Focus
 from stoker.engine.planning.graph import MOST_PASSES, ChangeGraph, StackChanges
 from stoker.engine.planning.handover import record_release
-from stoker.engine.planning.holders import Holders
+from stoker.engine.planning.holders import Holders, declares_ties
 from stoker.engine.planning.plan import Entry
-from stoker.engine.planning.scope import evaluate_outputs
+from stoker.engine.planning.scope import evaluate_outputs, unmade_references
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.errors import InvalidTemplate
@@ -100,6 +100,7 @@ class Planner:
         self.graph = graph
         self.entries = Entries(graph.root, graph.mode)
         self._members = AlikeMembers(self.entries)
+        self._updates = bool(graph.root.resources)  # In a create, nothing has to make way.
 
     def converge(
         self,
@@ -125,7 +126,10 @@ class Planner:
         resources, definition = changes.stack.resources, changes.checked.blueprint.resources[name]
         resources[name].conditional = definition.uncertain
         try:
-            with closing(changes.nodes(name, changes.desired(name))) as graph_nodes:
+            wanted = changes.desired(name)
+            if wanted and self._updates and declares_ties(wanted.handler):
+                wanted.unmade = unmade_references(changes.stack, definition, wanted.properties)
+            with closing(changes.nodes(name, wanted)) as graph_nodes:
                 self._act_out(changes, graph_nodes)
         except (EvaluationError, InvalidTemplate, Refusal, StepFailed) as error:
             self.entries.refuse(resources[name], definition.type, str(error))

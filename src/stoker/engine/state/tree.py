@@ -91,13 +91,16 @@ class Tree:
 
     def find(self, reference: str) -> ResourceNode | None:
         """Find by id or reference. It prefers a current resource, then one that is no stack."""
+        found = self.find_all(reference)
+        return max(found, key=lambda node: (not node.leaving, len(node.path)), default=None)
+
+    def find_all(self, reference: str) -> list[ResourceNode]:
         for node in self.root.descendants() if self._unindexed is None else self._unindexed:
             for name in node.known_as():
                 self._known_as.setdefault(name, {})[node.key] = node
         self._unindexed = []
         nodes = self._known_as.get(reference, {}).values()
-        live = (node for node in nodes if node.attached and reference in node.known_as())
-        return max(live, key=lambda node: (not node.leaving, len(node.path)), default=None)
+        return [node for node in nodes if node.attached and reference in node.known_as()]
 
     def is_leaving(self, reference: str) -> bool:
         found = self.find(reference) if self.has_retired else None

@@ -9,6 +9,7 @@ from pydantic import Field, create_model
 from stoker.clouds.cloud import Cloud
 from stoker.model.values import same
 from stoker.plugin import (
+    UNKNOWN,
     AsText,
     Attribute,
     Claim,
@@ -32,6 +33,7 @@ from stoker.resources.aws.references import resolved
 from stoker.resources.aws.rehearsal import Rehearsal
 from stoker.resources.aws.schema import Schema, has_reference, values_at, without
 from stoker.resources.ec2.tags import with_stack_tags
+from stoker.resources.machines.model import KEY_PAIR_NAME
 
 _READ_LAG = 60  # The seconds for which AWS may not show an object that it has made.
 _ATTRIBUTE_TYPES: Mapping[str, Any] = {"array": "list", "object": "map"}
@@ -171,6 +173,13 @@ class _WithSnapshots(SchemaType):
         return None
 
 
+class _KeyPair(SchemaType):
+    def claims(self, me: KnownResource) -> Iterator[Claim]:
+        """A machine keeps the key that it started with, so it follows one that differs."""
+        key = me.properties.get("PublicKeyMaterial") or me.attributes.get("KeyPairId") or UNKNOWN
+        yield Claim(KEY_PAIR_NAME, me.properties.get("KeyName") or me.id, version=key)
+
+
 def type_from_schema(document: JsonObject, *, holds_data: bool) -> ResourceType[Any]:
     schema = Schema(document)
     members = {
@@ -180,9 +189,9 @@ def type_from_schema(document: JsonObject, *, holds_data: bool) -> ResourceType[
         "attributes": _attributes(schema),
         "holds_data": holds_data,
     }
-    kind: type[SchemaType] = type(
-        schema.name, (_WithSnapshots if holds_data else SchemaType,), members
-    )
+    usual = _WithSnapshots if holds_data else SchemaType
+    base = _KeyPair if schema.name == "AWS::EC2::KeyPair" else usual
+    kind: type[SchemaType] = type(schema.name, (base,), members)
     return kind()
 
 

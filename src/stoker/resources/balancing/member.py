@@ -1,6 +1,6 @@
 """OS::Octavia::PoolMember."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -13,8 +13,10 @@ from stoker.model.values import JsonObject, has_unknown
 from stoker.plugin import (
     AsText,
     Attribute,
+    Claim,
     Finding,
     InPlace,
+    KnownResource,
     Outcome,
     PlannedResource,
     Properties,
@@ -28,6 +30,7 @@ from stoker.resources.balancing.octavia import PoolRef
 from stoker.resources.balancing.octavia_only import for_octavia, lacking, refuse_lacking
 from stoker.resources.balancing.routing import require_route
 from stoker.resources.groups.traffic import health_of
+from stoker.resources.networking.claims import id_of
 from stoker.resources.shared.cloud_object_type import SHOW
 from stoker.resources.shared.declarations import IpAddress, SubnetRef
 from stoker.resources.shared.dependencies import sharing
@@ -82,6 +85,13 @@ class PoolMember(ResourceType[MemberProperties]):
                     Member(address="", port=0, weight=given["weight"], draining=draining)
                 )
         return refusals_of(cloud, ["weight"], members)
+
+    def claims(self, me: KnownResource) -> Iterator[Claim]:
+        """Octavia takes an address and port only once in a pool."""
+        given = me.properties
+        if not has_unknown(port := given["protocol_port"]):
+            pool = id_of(me, given["pool"])
+            yield Claim("place in the pool", str(port), within=pool, cidr=given["address"] or None)
 
     async def create(self, step: Step, wanted: MemberProperties) -> Outcome:
         refuse_lacking(step.cloud, wanted)

@@ -12,10 +12,12 @@ from stoker.plugin import (
     KnownResource,
     Outcome,
     Relatives,
+    ResourceView,
     Sibling,
     Step,
     StepFailed,
 )
+from stoker.resources.ec2.public_addresses import remove_behind
 from stoker.resources.ec2.tags import RecordedTags, TakesStackTags, as_map, kept_tags, noted_changes
 from stoker.resources.ec2.vpc import main_router, our_token
 from stoker.resources.networking.claims import id_of
@@ -57,6 +59,9 @@ class AttachmentProperties(CamelProperties):
 class GatewayAttachment(Link[AttachmentProperties]):
     """Gives a VPC's router, and each of its route tables, a way to the outside."""
 
+    # A gateway cannot be detached under public addresses, so it passes to another attachment as it
+    # is. Both then have it in their notes, and only the last of them to go detaches it.
+
     noun = "VPC"
     needs = ("networks",)
 
@@ -75,15 +80,23 @@ class GatewayAttachment(Link[AttachmentProperties]):
 
     async def create(self, step: Step, wanted: AttachmentProperties) -> Outcome:
         outcome = await super().create(step, wanted)
+        if step.data.get("offered"):
+            await step.save(offered=None)
         await _tag_gateway(step, wanted)
         return outcome
 
-    async def update(
-        self, step: Step, before: AttachmentProperties, wanted: AttachmentProperties
-    ) -> Outcome:
-        outcome = await super().update(step, before, wanted)
-        await _tag_gateway(step, wanted)
-        return outcome
+    async def release(self, step: Step, recorded: AttachmentProperties) -> None:
+        await step.save(offered=True)
+
+    async def delete(self, step: Step, recorded: AttachmentProperties) -> None:
+        if (ends := step.data.get("ends")) and await _others_with(step, ends):
+            await step.save(ends=None)
+        await super().delete(step, recorded)
+
+    async def is_taken(self, step: Step, ends: Ends) -> bool:
+        if others := await _others_with(step, ends):
+            return not all(each.data.get("offered") for each in others)
+        return await self.is_joined(step, ends)
 
     async def is_joined(self, step: Step, ends: Ends) -> bool:
         return any(each.external_network_id for each in await _routers(step, ends[0]))
@@ -94,7 +107,14 @@ class GatewayAttachment(Link[AttachmentProperties]):
         await _set_gateway(step, *ends)
 
     async def separate(self, step: Step, ends: Ends) -> None:
+        await remove_behind(step, {each.id for each in await _routers(step, ends[0])})
         await _set_gateway(step, ends[0], "")
+
+
+async def _others_with(step: Step, ends: Ends) -> list[ResourceView]:
+    """The other attachments under the root stack that have these ends."""
+    found = await step.service(Relatives).find_all(ends[0])
+    return [e for e in found if e.key != step.token.id and e.data.get("ends") == ends]
 
 
 async def _tag_gateway(step: Step, wanted: AttachmentProperties) -> None:

@@ -1,14 +1,16 @@
 """The public address that an instance gets at launch, until an Elastic IP takes its place."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from stoker.clouds.compute import Instance
 from stoker.clouds.errors import Invalid, Missing
-from stoker.clouds.networks import PublicAddress, PublicAddressSpec
+from stoker.clouds.networks import Port, PublicAddress, PublicAddressSpec
+from stoker.clouds.token import Token
 from stoker.plugin import Relatives, Step
 from stoker.resources.shared.cloud_object_type import name_for
 from stoker.resources.shared.dependencies import Siblings, routes_out
+from stoker.resources.shared.finder import Finder
 
 _PART = "launch-address"
 
@@ -62,6 +64,21 @@ async def disown(step: Step) -> None:
 async def make_way(step: Step, port_id: str) -> None:
     """Release the port's launch address, before an Elastic IP is pointed there."""
     for address in await step.cloud.things.every(PublicAddress):
-        token = address.token
-        if address.port_id == port_id and token and token.part == _PART:
+        if address.port_id == port_id and (token := launch_token(address)):
             await step.cloud.things.remove(PublicAddress, token)
+
+
+async def remove_behind(step: Step, router_ids: Collection[str]) -> None:
+    """Release this root stack's launch addresses behind routers that are losing their gateway."""
+    for address in await step.cloud.things.every(PublicAddress):
+        if address.router_id in router_ids and (token := launch_token(address)):
+            with suppress(Missing):  # Its instance is being deleted too.
+                port = await Finder.of(step).get(Port, address.port_id)
+                if owner := await step.service(Relatives).find(port.device_id):
+                    await step.cloud.things.remove(PublicAddress, token)
+                    step.note(f"{owner.name} loses its public address {address.address}")
+
+
+def launch_token(address: PublicAddress) -> Token | None:
+    """Its token, if an instance got it at launch."""
+    return address.token if address.token and address.token.part == _PART else None

@@ -32,10 +32,11 @@ from stoker.plugin import (
     Sibling,
     Step,
     StepFailed,
+    Use,
 )
 from stoker.resources.ec2.tags import RecordedTags, TakesStackTags, as_extras, noted_changes
 from stoker.resources.ec2.vpc import ec2_options, main_router, our_token
-from stoker.resources.networking.claims import id_of
+from stoker.resources.networking.claims import PUBLIC_ADDRESS, asked_range_uses, id_of
 from stoker.resources.shared.cloud_object_type import name_for
 from stoker.resources.shared.declarations import (
     Cidr,
@@ -197,6 +198,13 @@ class NatGateway(TakesStackTags[NatGatewayProperties]):
 
     def implied_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return (each.name for each in siblings.get(_ATTACHMENT, ()))
+
+    def claims(self, me: KnownResource) -> Iterable[Claim]:
+        return [Claim(PUBLIC_ADDRESS, id_of(me, me.properties["AllocationId"]))]
+
+    def uses(self, me: KnownResource) -> Iterable[Use]:
+        subnet = me.properties["SubnetId"]
+        return asked_range_uses(me, None, subnet, None, "SubnetId") if subnet else ()
 
     async def preflight(self, cloud: Cloud, project: str, given: JsonObject) -> Iterable[Finding]:
         found = await findings(self.properties, Router.kind, cloud, project, given)

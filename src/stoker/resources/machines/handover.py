@@ -11,7 +11,7 @@ from stoker.model.values import Json, JsonObject, follow
 from stoker.plugin import Claim, KnownResource, Step, Use
 from stoker.resources.machines import public_addresses
 from stoker.resources.machines.instance_builder import InstanceBuilder
-from stoker.resources.machines.model import Machine
+from stoker.resources.machines.model import KEY_PAIR_NAME, Machine
 from stoker.resources.networking.claims import (
     ADDRESS,
     FIRST_INTERFACE,
@@ -63,7 +63,7 @@ def claims(me: KnownResource, machine: Machine, interfaces: str) -> Iterator[Cla
 
 def uses(me: KnownResource, machine: Machine, interfaces: str, key: str) -> Iterator[Use]:
     """`key` is the property that names its key pair."""
-    yield Use(Claim("key pair name", machine.key_name, property=key), blocking=False)
+    yield Use(Claim(KEY_PAIR_NAME, machine.key_name, property=key), blocking=False)
     for nic in _own_nics(me, machine):
         yield from (
             range_use(nic["network_id"], a, interfaces, nic["port_id"]) for a in nic["addresses"]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from stoker.clouds.machine_types import Constraints
 from stoker.model.values import Json
 
+KEY_PAIR_NAME = "key pair name"  # The kind of a key pair's claim, which its machines use.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:

@@ -9,7 +9,7 @@ from pydantic import Field
 from stoker.clouds import networks
 from stoker.clouds.cloud import Cloud
 from stoker.clouds.features import Feature
-from stoker.model.values import JsonObject, follow
+from stoker.model.values import Json, JsonObject, follow
 from stoker.plugin import (
     Attribute,
     Claim,
@@ -33,6 +33,7 @@ from stoker.resources.networking.claims import (
     PORT,
     RANGE,
     ROUTE,
+    address_claim,
     addresses_of,
     id_of,
     ranges_of,
@@ -209,6 +210,9 @@ class RouterInterface(CloudObjectType[InterfaceProperties, networks.RouterInterf
         for each in _joined_ranges(me):
             yield each._replace(kind=ROUTE)
             yield each._replace(within=id_of(me, given["router"]))
+        if subnet := me.find(given.get("subnet")):
+            for each in subnet_claims(subnet):
+                yield address_claim(each.within, _gateway_address(subnet), "subnet")
 
     def uses(self, me: KnownResource) -> Iterator[Use]:
         subnet, port = (me.properties.get(name) for name in ("subnet", "port"))
@@ -226,6 +230,13 @@ class RouterInterface(CloudObjectType[InterfaceProperties, networks.RouterInterf
         subnet = await Finder.of(step).get(networks.Subnet, obj.subnet_id)
         joined = {"joined": [subnet.network_id, subnet.cidr]}
         return replace(described, attributes={**described.attributes, **joined})
+
+
+def _gateway_address(subnet: KnownResource) -> Json:
+    """In a plan, the attribute may be lacking or out of date."""
+    if asked := subnet.properties.get("gateway_ip"):
+        return asked
+    return subnet.attributes.get("gateway_ip")
 
 
 def _joined_ranges(me: KnownResource) -> list[Claim]:

@@ -20,6 +20,7 @@ from stoker.plugin import (
     Step,
     StepFailed,
 )
+from stoker.resources.machines.model import KEY_PAIR_NAME
 from stoker.resources.shared.cloud_object_type import SHOW, CloudObjectType
 from stoker.resources.shared.concurrency import in_thread
 from stoker.resources.shared.declarations import PartialSpecs, Passed, extras_of, known_text
@@ -77,7 +78,7 @@ class KeyPair(CloudObjectType[KeyPairProperties, compute.KeyPair]):
     def claims(self, me: KnownResource) -> Iterable[Claim]:
         """A server keeps the key that it started with, so it follows one that differs."""
         key = me.properties.get("public_key") or me.attributes.get("public_key") or UNKNOWN
-        return [Claim("key pair name", me.properties.get("name") or me.id, version=key)]
+        return [Claim(KEY_PAIR_NAME, me.properties.get("name") or me.id, version=key)]
 
     async def adopt(self, step: Step, wanted: KeyPairProperties) -> Outcome:
         found = await Finder.of(step).get(self.kind, step.id or "")

@@ -39,6 +39,10 @@ class Link(ResourceType[P]):
     async def is_joined(self, step: Step, ends: Ends) -> bool:
         raise NotImplementedError
 
+    async def is_taken(self, step: Step, ends: Ends) -> bool:
+        """Whether something else has made this link, and keeps it."""
+        return await self.is_joined(step, ends)
+
     async def join(self, step: Step, ends: Ends) -> None:
         raise NotImplementedError
 
@@ -53,7 +57,7 @@ class Link(ResourceType[P]):
         ends = None if find.leaves_out(*dict(wanted).values()) else await self.ends(find, wanted)
         if ends != noted:
             await self.delete(step, wanted)
-            if ends and await self.is_joined(step, ends):
+            if ends and await self.is_taken(step, ends):
                 raise StepFailed(f"{self.noun} {ends[0]} is already joined to {ends[1]}")
             await step.save(ends=ends)
         if ends:

@@ -10,18 +10,22 @@ from stoker.plugin import (
     ApiField,
     CustomConstraint,
     InPlace,
+    Json,
     JsonObject,
+    KnownResource,
     Observed,
     Properties,
     ResourceContext,
     Route,
     Sibling,
     Subresource,
+    Use,
 )
 from stoker.plugin.resource_type import P
+from stoker.resources.networking.claims import id_of, public_address_uses, range_use
 from stoker.resources.openstack.base import OpenStackAttachment
 from stoker.resources.openstack.neutron.base import NeutronResource
-from stoker.resources.shared.declarations import Cidr, IpAddress, PortRef, RouterRef
+from stoker.resources.shared.declarations import Cidr, IpAddress, PortRef, RouterRef, known_maps
 from stoker.resources.shared.dependencies import Siblings, links_of_router, routes_out
 
 
@@ -40,6 +44,11 @@ class _Routes(OpenStackAttachment[P], NeutronResource[P]):
         return links_of_router(me, siblings)  # A next hop must be on a subnet of the router.
 
 
+def _next_hop_use(me: KnownResource, router: str, address: Json, property: str) -> Use:
+    """Neutron keeps a router's interface for as long as a route leads through it."""
+    return range_use(id_of(me, me.properties[router]), address, property)
+
+
 class StaticRoute(Properties):
     destination: Cidr
     nexthop: IpAddress
@@ -55,6 +64,10 @@ class ExtraRouteSet(_Routes[RouteSetProperties]):
 
     collection, unique = "routers/{router}", ("routes",)
 
+    def uses(self, me: KnownResource) -> Iterable[Use]:
+        routes = known_maps(me.properties["routes"])
+        return [_next_hop_use(me, "router", each["nexthop"], "routes") for each in routes]
+
 
 class RouteProperties(Properties):
     router_id: RouterRef
@@ -66,6 +79,9 @@ class ExtraRoute(_Routes[RouteProperties]):
     """Adds one static route to a router. OS::Neutron::ExtraRouteSet adds several."""
 
     collection, unique = "routers/{router_id}", ("destination", "nexthop")
+
+    def uses(self, me: KnownResource) -> Iterable[Use]:
+        return [_next_hop_use(me, "router_id", me.properties["nexthop"], "nexthop")]
 
     async def fields(self, step: ResourceContext, wanted: RouteProperties) -> JsonObject:
         return {"routes": [{"destination": wanted.destination, "nexthop": wanted.nexthop}]}
@@ -95,6 +111,9 @@ class PortForward(NeutronResource[ForwardProperties]):
 
     def implied_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return routes_out(siblings)
+
+    def uses(self, me: KnownResource) -> Iterable[Use]:
+        return public_address_uses(me, me.properties["internal_port"], "internal_port")
 
     async def fields(self, step: ResourceContext, wanted: ForwardProperties) -> JsonObject:
         return {"internal_port": wanted.external_port} | await super().fields(step, wanted)
