@@ -293,6 +293,7 @@ def test_old_names_and_implied_dependencies_join_the_graph():
 
 def test_types_that_we_lack_get_heats_answers():
     assert refusal(bundle({"a": {"type": "OS::Senlin::Node"}})).kind == "ResourceTypeUnavailable"
+    assert "use OS::Octavia::Pool" in str(refusal(bundle({"a": {"type": "OS::Quantum::Pool"}})))
     with pytest.raises(BadRequest):
         CATALOG.find_for("OS::Senlin::Node", administrator=True)
     with pytest.raises(Forbidden):

@@ -26,6 +26,19 @@ IN_HEATS_DIALECTS = {"AWS::S3::Bucket": "OS::Swift::Bucket"}
 VERSION_KEYS = ("heat_template_version", "HeatTemplateFormatVersion")
 
 _SERVICES = frozenset({"Monasca", "Sahara", "Senlin", "Vitrage"})
+# Heat still takes these, and makes nothing for them. Each is given with its successor.
+_RETIRED = {
+    "OS::Aodh::CombinationAlarm": "OS::Aodh::CompositeAlarm",
+    "OS::Ceilometer::CombinationAlarm": "OS::Aodh::CompositeAlarm",
+    "OS::Designate::Domain": "OS::Designate::Zone",
+    "OS::Designate::Record": "OS::Designate::RecordSet",
+    "OS::Glance::Image": "OS::Glance::WebImage",
+    "OS::Magnum::Bay": "OS::Magnum::Cluster",
+    **{
+        f"OS::Neutron::{name}": f"OS::Octavia::{name}"
+        for name in ("HealthMonitor", "LoadBalancer", "Pool", "PoolMember")
+    },
+}
 
 FORBIDDEN = "You are not authorized to use resource_types:{}."
 _FOR_ADMINISTRATORS = (
@@ -62,7 +75,9 @@ def is_for_administrators(name: str) -> bool:
 
 
 def why_unavailable(name: str) -> str | None:
-    """For a type of a retired service. None for one that is simply unknown."""
+    """For a retired type, or one of a retired service. None for one that is simply unknown."""
+    if successor := _RETIRED.get(name):
+        return f"{name} is not available: Heat no longer makes anything for it; use {successor}"
     vendor, _, rest = name.partition("::")
     service = rest.partition("::")[0]
     if vendor == "OS" and service in _SERVICES:
