@@ -15,10 +15,10 @@ from stoker.model.errors import InvalidTemplate, StokerError, Unauthenticated
 
 
 def main() -> None:
+    # A start is mostly imports, which leave little garbage. A server sets its own thresholds later.
+    gc.set_threshold(200_000)
     if "serve" not in sys.argv[1:2]:
-        # A short run is mostly imports, which leave no garbage; nor is any worth finding at exit.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(gc.freeze)  # None is worth finding at the end of a short run.
     from stoker.cli.root import root_command
 
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115 - a closed one reads as empty.

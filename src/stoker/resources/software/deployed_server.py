@@ -31,7 +31,7 @@ class DeployedServerProperties(Properties):
     ] = Field("POLL_SERVER_CFN", description="How os-collect-config polls.")
     deployment_swift_data: Annotated[
         SwiftData, InPlace, Unsupported("Stoker serves the temporary URL itself")
-    ] = SwiftData()
+    ] = SwiftData.model_construct()
 
 
 class DeployedServer(ResourceType[DeployedServerProperties]):
