@@ -46,8 +46,8 @@ ON_OPENSTACK = $(BIN)/python -m tests.clouds.real_openstack.services.run .venv/o
 	$(BIN)/pytest --timeout 1800 $(PYTEST_ARGS)
 
 test-openstack: $(OPENSTACK)
-	$(ON_OPENSTACK) $(REAL)/stacks.py $(REAL)/own_types.py $(REAL)/callers.py \
-		tests/identity/test_keystone.py tests/clouds/contract/own_account.py
+	$(ON_OPENSTACK) tests/clouds/contract/own_account.py $(REAL)/stacks.py $(REAL)/own_types.py \
+		$(REAL)/callers.py tests/identity/test_keystone.py
 
 compare-heat: $(OPENSTACK)
 	$(ON_OPENSTACK) $(REAL)/against_heat.py
