@@ -1,12 +1,21 @@
 """Real Heat abandons a stack of servers, networks and volumes, and Stoker takes it over."""
 
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 from tests.clouds.real_openstack.comparisons import KEY, ROUTED, WEB, network, port, server
 from tests.clouds.real_openstack.observing import settled, template_of
 from tests.clouds.real_openstack.project import Project
+from tests.clouds.real_openstack.services.configuration import SECRET
+from tests.clouds.real_openstack.users import User
 from tests.fixtures.site import unique
-from tests.fixtures.stacks import ref
+from tests.fixtures.stacks import hot, ref
 from tests.resources.openstack.families import WORDS, Changing, cinder, neutron, nova
 
+PAGE = Path(__file__).parents[3] / "docs/replacing-heat.md"
 SITE = {
     **ROUTED,
     **network("back", "10.2.0.0/24"),
@@ -72,3 +81,38 @@ def test_a_site_moves_and_is_then_updated_and_deleted(
 
     laptop("down", name, "--yes")
     assert held() == set()
+
+
+def test_the_manuals_script_moves_every_projects_stacks(
+    admin, account, heat_url, replacement, new_stoker
+):
+    keystone, url, identity = account["endpoint"], replacement.server().url, admin.identity
+    mover, owners = User(admin), [Project(admin, keystone) for _ in range(2)]
+    identity.assign_project_role_to_user(mover.project, mover.id, identity.find_role("admin"))
+    for each in owners:
+        member = identity.find_role("member")
+        identity.assign_project_role_to_user(each.user.project, mover.id, member)
+        heat = each.user.at(heat_url, keystone)
+        body = {"stack_name": "site", "template": hot({"net": neutron("Net")})}
+        made = heat.ask("POST", "stacks", body).json()["stack"]
+        assert settled(heat, f"stacks/site/{made['id']}")["stack_status"] == "CREATE_COMPLETE"
+    (script,) = re.findall(r"^set -e.*?^done < stacks$", PAGE.read_text(), re.DOTALL | re.MULTILINE)
+    laptop = new_stoker(
+        PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        OS_AUTH_URL=keystone,
+        OS_USERNAME=mover.name,
+        OS_PASSWORD=SECRET,
+        OS_PROJECT_NAME=mover.project.name,
+        OS_USER_DOMAIN_NAME="Default",
+        OS_PROJECT_DOMAIN_NAME="Default",
+    )
+
+    script = script.replace("https://stoker.example.org:8004", url)
+    subprocess.run(["sh", "-c", script], cwd=laptop.folder, env=laptop.env, check=True)
+
+    for each in owners:
+        assert each.user.at(heat_url, keystone).get("stacks")["stacks"] == []
+        assert [kind for kind, _ in each.objects("Neutron")] == ["network"]
+        own = {"STOKER_URL": url, "STOKER_TOKEN": each.user.token(keystone)}
+        laptop("down", "site", "--yes", env=own)
+        assert each.objects("Neutron") == []

@@ -260,6 +260,7 @@ def configurations(venv, home, ports):
         ".nova/api-paste.ini": (venv / "etc/nova/api-paste.ini").read_text(),
         ".designate/api-paste.ini": (venv / "etc/designate/api-paste.ini").read_text(),
         ".heat/environment.d/default.yaml": registry.replace("file:///etc", f"file://{venv}/etc"),
+        ".heat/policy.yaml": '"stacks:global_index": "role:admin"',
         ".neutron/plugins/ml2/ml2_conf.ini": "",
         "designate.conf": texts[".designate/designate.conf"],  # Its workers look only here.
         "pools.yaml": json.dumps([_dns_pool(ports["dns"])]),
