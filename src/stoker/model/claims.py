@@ -43,12 +43,12 @@ class Claim(NamedTuple):
         return _standard(self.cidr) if single else None
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=32)  # One resource is dealt with at a time. More would only hold memory.
 def _parsed(cidr: str) -> IPv4Network | IPv6Network:
     return ip_network(cidr, strict=False)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=32)
 def _standard(cidr: str) -> str:
     return str(_parsed(cidr))
 

@@ -19,6 +19,7 @@ async def release_memory_when_quiet() -> None:
         await asyncio.sleep(_CHECK_SECONDS)
         before, checked = checked, time.process_time()
         if checked > due and checked - before < _QUIET_CPU_SECONDS:
+            sys._clear_type_cache()  # Each name in it would keep a megabyte from being freed.
             gc.collect()
             _trim_heap()
             began, checked = checked, time.process_time()

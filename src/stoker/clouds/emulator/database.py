@@ -20,6 +20,7 @@ Work = Callable[[sqlite3.Connection], R]
 FORMAT = 1
 _LOCK_TIMEOUT = 30.0  # Seconds to wait for another process to let go of the file.
 _RETRY = 0.002
+_RECENT_SECONDS = 1
 _BATCH = 64  # A longer transaction holds up the event loop for more than it saves.
 
 _TABLES = (
@@ -59,6 +60,8 @@ class EmulatorDatabase:
     def __init__(self, path: Path, more_tables: Sequence[str] = ()) -> None:
         self.path = path
         self._tables = (*_TABLES, *more_tables)
+        self.recent: dict[str, Any] = {}  # For each `Ledger`. It is emptied soon after any work.
+        self._emptied_at = 0.0
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._queues: dict[
@@ -130,6 +133,9 @@ class EmulatorDatabase:
             loop.call_soon(self._gather, loop, 0)
         else:
             del self._queues[loop]
+            if (now := time.monotonic()) > self._emptied_at:
+                self._emptied_at = now + _RECENT_SECONDS
+                loop.call_later(_RECENT_SECONDS, self.recent.clear)
 
     def _attempt(self, work: Work[R], deadline: float) -> R:
         if time.monotonic() > deadline:

@@ -32,9 +32,6 @@ class RehearsedObject(CloudObject):
 
 STORED_KINDS: list[type[CloudObject]] = [*KINDS, RehearsedObject]
 _KINDS_BY_NAME = {kind.kind: kind for kind in STORED_KINDS}
-
-# By their stored text. Objects are frozen, and most calls read one that was just written or read.
-_recent: dict[str, Any] = {}
 _MOST_RECENT = 1024
 
 
@@ -50,7 +47,11 @@ class RegionSetup:
 
 
 class Ledger:
-    def __init__(self, db: sqlite3.Connection, setup: RegionSetup) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, setup: RegionSetup, recent: dict[str, Any] | None = None
+    ) -> None:
+        """`recent` has objects by their stored text, since most calls read what others just did."""
+        self._recent = {} if recent is None else recent
         self.db = db
         self.setup = setup
         self.region = setup.region
@@ -98,7 +99,7 @@ class Ledger:
     def put(self, obj: T, *, preset: bool = False) -> T:
         data, token = to_data(obj), obj.token
         text = dump_json(data).decode()
-        _remember(text, obj)
+        self._remember(text, obj)
         row = (obj.id, self.region, obj.kind, obj.project, obj.name, token and token.key)
         self.db.execute(
             """INSERT INTO things VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
@@ -127,18 +128,16 @@ class Ledger:
         # The unary plus keeps SQLite from choosing the index on kind over a narrower one.
         query = f"SELECT data FROM things WHERE {where} AND +kind = ? AND region = ? ORDER BY seq"
         rows = self.db.execute(query, (*values, kind.kind, self.region))
-        return [_recent.get(text) or _parsed(kind, text) for (text,) in rows]
+        return [
+            self._recent.get(text) or self._remember(text, from_data(kind, json.loads(text)))
+            for (text,) in rows
+        ]
 
-
-def _parsed(kind: type[T], text: str) -> T:
-    return _remember(text, from_data(kind, json.loads(text)))
-
-
-def _remember(text: str, obj: T) -> T:
-    if len(_recent) >= _MOST_RECENT:
-        _recent.clear()
-    _recent[text] = obj
-    return obj
+    def _remember(self, text: str, obj: T) -> T:
+        if len(self._recent) >= _MOST_RECENT:
+            self._recent.clear()
+        self._recent[text] = obj
+        return obj
 
 
 def new_id() -> str:

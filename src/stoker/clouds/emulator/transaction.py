@@ -19,7 +19,7 @@ class TransactionRunner:
     setup: RegionSetup
 
     def ledger(self, db: sqlite3.Connection) -> Ledger:
-        return Ledger(db, self.setup)
+        return Ledger(db, self.setup, self.file.recent)
 
     async def call(
         self, name: str, arguments: Sequence[object], work: Callable[[Ledger], R], *, changing: bool

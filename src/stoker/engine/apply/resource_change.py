@@ -57,9 +57,9 @@ class ResourceChange:
                 self.wanted, self.change = node.wanted, node.change
                 if node.acts or node.releases:
                     await self._prepare(node)
-            case nodes.Create(resource, requires):
-                await self._create(resource, requires)
-                self._finish(resource, Hook.POST_CREATE)
+            case nodes.Create():
+                await self._create(node.resource, node.requires)
+                self._finish(node.resource, Hook.POST_CREATE)
             case nodes.Release():
                 await release(walk, node, self.halt)
             case nodes.Switch(old, new):
