@@ -2,24 +2,26 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Hashable, Mapping
+from collections.abc import Callable, Collection, Coroutine, Hashable, Mapping
 from typing import Any, TypeVar
 
 from stoker.engine.apply.halt import Cause, Halt, Halted
 from stoker.engine.runtime.pacing import STEPS_PER_TURN
+from stoker.engine.state.journal import Journal
 
 K = TypeVar("K", bound=Hashable)
 
-# Beyond so many, a turn of the loop starts only one more. The loop turns quickly while they wait
-# for a cloud. While they need the processor they finish first, and fewer are held in memory.
+# Beyond so many, only a few more start for each commit. While they wait for a cloud, their number
+# soon grows. While they need the processor they finish as fast, and few are held in memory.
 _MANY_VISITS = 64
+_GROWTH = 1 / 16
 
 
 async def walk_graph(
     requires: Mapping[K, Collection[K]],
     visit: Callable[[K], Coroutine[Any, Any, None]],
     halt: Halt,
-    yield_to_loop: Callable[[], Awaitable[None]],
+    journal: Journal,
     tolerated: tuple[type[Exception], ...] = (),
 ) -> list[Exception]:
     """The first error sets `halt`, and is raised once the visits under way have ended.
@@ -58,7 +60,7 @@ async def walk_graph(
         try:
             for left in reversed(range(STEPS_PER_TURN)):
                 await run(key)
-                if not (left and ready) or halt.cause:
+                if not (left and ready) or halt.cause or len(running) > _MANY_VISITS:
                     break
                 key = take()
                 if ready:
@@ -86,20 +88,21 @@ async def walk_graph(
                         ready.append(each)
 
     try:
-        starts = STEPS_PER_TURN
+        instant = False  # The last visits waited for nothing, so one task fills a turn.
         while running or (unmet and not halt.cause):
             if not running and not ready:
                 ready.append(_last_on_a_cycle(requires, unmet))
+            starts = 1 if instant else max(STEPS_PER_TURN, int(len(running) * _GROWTH))
             for _ in range(0 if halt.cause else min(len(ready), starts)):
                 running.add(asyncio.create_task(work(take())))
             if ready and not halt.cause:
-                await yield_to_loop()
-                # With none left running, the visits wait for nothing, and one task fills a turn.
-                starts = STEPS_PER_TURN if 0 < len(running) <= _MANY_VISITS else 1
+                many = len(running) > _MANY_VISITS
+                await (journal.yield_to_writer() if many else journal.yield_to_loop())
+                instant = not running
             else:
                 changed.clear()
                 await changed.wait()
-                starts = STEPS_PER_TURN if len(running) <= _MANY_VISITS else 1
+                instant = False
     except BaseException:
         for task in running:
             task.cancel()

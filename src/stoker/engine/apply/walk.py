@@ -112,7 +112,7 @@ class Walk:
         halt: Halt,
         *tolerated: type[Exception],
     ) -> list[Exception]:
-        return await walk_graph(requires, visit, halt, self.journal.yield_to_loop, tolerated)
+        return await walk_graph(requires, visit, halt, self.journal, tolerated)
 
     def mark(
         self, node: ResourceNode, action: Action, status: Status, reason: str = STATE_CHANGED

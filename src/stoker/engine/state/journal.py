@@ -119,6 +119,13 @@ class Journal:
         else:
             await self._pacer.next_turn()
 
+    async def yield_to_writer(self) -> None:
+        """As `yield_to_loop`, and wait too for the commit that any step is waiting for."""
+        await self.yield_to_loop()
+        batch = self._batch if self._batch.awaited else self._writing
+        if batch is not None and not self.error:
+            await batch.ended()
+
     def close(self) -> None:
         """Forget what was not yet written, as a crash would."""
         self.error = self.error or Fenced()
