@@ -314,7 +314,7 @@ class _Known:
         return self._forms
 
     def find(self, reference: Json) -> KnownResource | None:
-        found = self.holders.find(reference) if isinstance(reference, str) else None
+        found = self.holders.find(reference) if reference and isinstance(reference, str) else None
         return self.holders.recorded(found) if found else None
 
     def holder(self, claim: Claim) -> KnownResource | None:
