@@ -8,15 +8,19 @@ import asyncio
 import json
 import math
 import os
+import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
-from tests.fixtures.postgres import Postgres
+from tests.fixtures.postgres import Postgres, programs
 from tests.server.cluster.lives import Users
 from tests.server.cluster.nodes import Cluster
 from tests.server.cluster.takeover import takeover_seconds
@@ -48,6 +52,7 @@ CREATE FUNCTION chaos.refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 """
 LATE_CALL_SECONDS = 45  # For a node that has just woken to remove what its late calls made.
+FAULT_SECONDS = 180  # To inject one fault. After that the cluster counts as stuck.
 
 
 class Faults:
@@ -57,18 +62,31 @@ class Faults:
         self._cluster, self._postgres, self._wire, self._random = cluster, postgres, wire, random
         self._mending = set()
         self.counts = Counter()
+        self.exits = []  # Those of nodes that were not killed.
 
     async def inject(self, kind):
-        """It raises at once if a node has died unasked, or could not be mended."""
+        """It raises if an earlier fault could not be mended."""
         for each in filter(asyncio.Task.done, self._mending):
             each.result()
-        for node in self._cluster.nodes:
-            assert not node.serving or node.process.is_alive(), f"{node.name} died by itself"
-        await getattr(self, kind)()
+        self._restart_the_dead()
+        await asyncio.wait_for(getattr(self, kind)(), FAULT_SECONDS)
         self.counts[kind] += 1
 
     async def mended(self):
-        await asyncio.gather(*self._mending)
+        await asyncio.wait_for(asyncio.gather(*self._mending), FAULT_SECONDS)
+        self._restart_the_dead()
+        await asyncio.wait_for(asyncio.gather(*self._mending), FAULT_SECONDS)
+
+    def _restart_the_dead(self):
+        for node in self._cluster.nodes:
+            if node.serving and not node.process.is_alive():
+                node.serving = False
+                self.exits.append(
+                    f"{node.name} exited with status {node.process.exitcode} by fault "
+                    f"{self.counts.total()}. Its log ends:\n{node.home.log.read_text()[-3000:]}"
+                )
+                print(self.exits[-1], file=sys.stderr)
+                self._mend(node, 0, node.keep_starting)
 
     async def kill(self):
         node = await self._victim()
@@ -119,6 +137,7 @@ class Faults:
         node.serving = True
 
     async def _victim(self):
+        self._restart_the_dead()
         while len(sound := [each for each in self._cluster.nodes if each.serving]) < 2:
             await asyncio.sleep(0.1)
         node = sound[int(self._random.random() * len(sound))]
@@ -152,27 +171,32 @@ async def chaos(folder, *, users, faults, seed, minutes=math.inf, patience=300):
         crowd, injected = Users(nodes, Random(seed)), Faults(cluster, postgres, wire, random)
         stopping = asyncio.Event()
         lives = [asyncio.create_task(crowd.keep_living(stopping)) for _ in range(users)]
-        for number, kind in enumerate(kinds, 1):
-            if time.monotonic() > began + 60 * minutes:
-                break
-            await asyncio.sleep(random.uniform(0.25, 1.25))
-            if number % len(DECK) == 1:
-                await crowd.progress(len(DECK))
-            wrong = len(crowd.wrong_answers) + len(crowd.wrong_results)
-            so_far = f"{crowd.stacks} stacks begun, {wrong} problems"
-            print(f"{time.strftime('%X')} fault {number}: {kind} ({so_far})", file=sys.stderr)
-            await injected.inject(kind)
-        await injected.mended()
+        errors = []
+        with _noted(errors):
+            await _inject(injected, kinds, crowd, random, began + 60 * minutes)
+        with _noted(errors):
+            await injected.mended()
         stopping.set()
         done, stuck = await asyncio.wait(lives, timeout=patience)
         for life in stuck:
             life.cancel()
-        problems = await _audit(crowd, cluster, postgres, patience / 10 if stuck else patience)
-        crashed = [repr(each.exception()) for each in done if each.exception()]
-        problems["wrong results"] = crowd.wrong_results + crashed
+        errors += (repr(each.exception()) for each in done if each.exception())
+        problems = {
+            "unexpected exits": injected.exits,
+            "errors of the run": errors,
+            "wrong results": crowd.wrong_results,
+        }
+        with _noted(errors):
+            async with asyncio.timeout(3 * patience):
+                waiting = patience / 10 if stuck else patience
+                problems |= await _audit(crowd, cluster, postgres, waiting)
+        with _noted(errors):
+            await injected.mended()
+        if any(problems.values()):
+            _keep_database(postgres, folder)
         await crowd.http.aclose()
         wire.close()
-        logs = "".join(node.home.log.read_text() for node in nodes)
+        logs = "".join(node.home.log.read_text(errors="replace") for node in nodes)
     return {
         "seed": seed,
         "stacks": crowd.stacks,
@@ -183,6 +207,34 @@ async def chaos(folder, *, users, faults, seed, minutes=math.inf, patience=300):
         "load": round(os.getloadavg()[1], 1),
         "problems": problems,
     }
+
+
+async def _inject(faults, kinds, crowd, random, deadline):
+    for number, kind in enumerate(kinds, 1):
+        if time.monotonic() > deadline:
+            break
+        await asyncio.sleep(random.uniform(0.25, 1.25))
+        if number % len(DECK) == 1:
+            await crowd.progress(len(DECK))
+        wrong = len(crowd.wrong_answers) + len(crowd.wrong_results) + len(faults.exits)
+        so_far = f"{crowd.stacks} stacks begun, {wrong} problems"
+        print(f"{time.strftime('%X')} fault {number}: {kind} ({so_far})", file=sys.stderr)
+        await faults.inject(kind)
+
+
+@contextmanager
+def _noted(errors):
+    """An error fails the run, which still goes on to its audit and its report."""
+    try:
+        yield
+    except Exception:
+        errors.append(traceback.format_exc())
+        print(errors[-1], file=sys.stderr)
+
+
+def _keep_database(postgres, folder):
+    shutil.copy(postgres.folder / "log", folder / "postgres.log")
+    subprocess.run([programs() / "pg_dump", "--file", folder / "store.sql", postgres.url()])
 
 
 def _prepare_full_disk(postgres):
@@ -223,9 +275,10 @@ def main():
     parser.add_argument("--minutes", type=float, default=math.inf, help="then inject no more")
     options = vars(parser.parse_args())
     folder = Path(tempfile.mkdtemp(prefix="stoker-chaos-"))
-    print(f"The nodes' logs are under {folder}", file=sys.stderr)
+    print(f"The nodes' logs and the report are under {folder}", file=sys.stderr)
     report = asyncio.run(chaos(folder, **options))
-    print(json.dumps(report, indent=2), flush=True)
+    (folder / "report.json").write_text(text := json.dumps(report, indent=2))
+    print(text, flush=True)
     if any(report["problems"].values()):
         sys.exit(1)
     print(json.dumps({"takeover seconds": takeover_seconds(folder / "takeover")}, indent=2))

@@ -59,7 +59,7 @@ class Users:
         tries = 0
         while True:
             tries += 1
-            node = self._random.choice([each for each in self._nodes if each.serving])
+            node = self._random.choice([e for e in self._nodes if e.serving] or self._nodes)
             try:
                 answer = await self.http.request(method, f"{node.url}/v1/default{path}", json=body)
             except httpx.TransportError:
@@ -72,6 +72,7 @@ class Users:
                 if answer.status_code != 503:
                     said = f"{answer.status_code} {answer.text}"
                     self.wrong_answers.append(f"{method} {path}: {said}")
+                    print(self.wrong_answers[-1], file=sys.stderr)
             await asyncio.sleep(0.5)
 
     async def progress(self, changes, patience=60):
@@ -112,8 +113,8 @@ class Users:
             self.stacks += 1
             try:
                 await self.live(name, ending)
-            except AssertionError as error:
-                self.wrong_results.append(f"{name} ({ending}): {error}")
+            except Exception as error:
+                self.wrong_results.append(f"{name} ({ending}): {error!r}")
                 print(self.wrong_results[-1], file=sys.stderr)
             del self.doing[name]
 
