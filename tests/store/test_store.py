@@ -10,13 +10,15 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import func, insert, select, text, update
+from sqlalchemy import bindparam, func, insert, select, text, update
+from sqlalchemy.exc import IntegrityError
 
 from stoker.model.errors import BadRequest, Unavailable
 from stoker.model.states import Action, Status
 from stoker.store.crypto.keys import Keyring, WrongKey
 from stoker.store.crypto.rotation import prove_key, rotate_key
 from stoker.store.db.database import Database
+from stoker.store.db.prepared import execute, fetch_all, fetch_value
 from stoker.store.migrations import NewerStore
 from stoker.store.queries.stacks import change_stack, get_stack, insert_stack
 from stoker.store.records import StackRecord
@@ -50,6 +52,38 @@ def raw(connection):
 def test_the_migrations_make_exactly_the_tables(database):
     with database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+async def test_a_prepared_statement_acts_as_sqlalchemy_does(database):
+    adding, changing = insert(clouds), update(clouds).where(clouds.c.name == bindparam("which"))
+    newest = select(clouds).where(clouds.c.type == "sim").order_by(clouds.c.name.desc()).limit(2)
+    for name in "abc":
+        row = {"name": name, "type": "sim", "settings": {"key": [name, None]}}
+        await database.write(execute, adding, row)
+    with pytest.raises(IntegrityError, match=r"(?i)unique"):
+        await database.write(execute, adding, row)
+    assert await database.write(execute, changing, {"which": "b", "settings": {"n": 1}}) == 1
+    assert await database.write(execute, changing, {"which": "z", "type": "gce"}) == 0
+
+    found = await database.read(fetch_all, newest, {})
+
+    expected = await database.read(lambda connection: connection.execute(newest).all())
+    assert [each._asdict() for each in found] == [each._asdict() for each in expected]
+    assert [each.settings for each in found] == [{"key": ["c", None]}, {"n": 1}]
+    assert b"key" not in await database.read(raw)
+
+
+async def test_a_read_of_prepared_statements_sees_one_moment(database):
+    counting = select(func.count()).select_from(clouds)
+
+    def count_around_a_write(connection):
+        before = fetch_value(connection, counting, {})
+        with database.engine.begin() as other:
+            add(other, "new")
+        return before, fetch_value(connection, counting, {})
+
+    assert await database.read(count_around_a_write) == (0, 0)
+    assert await database.read_row(fetch_value, counting, {}) == 1
 
 
 def test_a_newer_store_is_refused_untouched(database, database_url, keyring):

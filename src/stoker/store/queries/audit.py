@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from stoker.store.db.prepared import fetch_value
 from stoker.store.tables.audit import audit
 
 _WRITTEN = [column.name for column in audit.c if column is not audit.c.seq]
@@ -32,7 +33,7 @@ def save_audit_record(connection: Connection, record: AuditRecord, seq: int | No
         earlier = update(audit).where(audit.c.seq == seq, audit.c.request_id == record.request_id)
         if connection.execute(earlier.values(row)).rowcount:
             return seq
-    return int(connection.execute(_INSERT, row).scalar_one())
+    return int(fetch_value(connection, _INSERT, row))
 
 
 def list_audit_records(

@@ -9,6 +9,7 @@ from stoker.model.notes import dump_notes, load_notes
 from stoker.model.states import Action, Status
 from stoker.model.values import Json, Marked
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import fetch_all
 from stoker.store.tables.stacks import stack_exports, stack_imports, stacks
 
 _OF_PROJECT = select(stack_exports).where(stack_exports.c.project == bindparam("project"))
@@ -19,7 +20,7 @@ _FORGET_IMPORTS = delete(stack_imports).where(stack_imports.c.root_id == bindpar
 
 
 def exported_values(connection: Connection, project: str) -> dict[str, Marked]:
-    rows = connection.execute(_OF_PROJECT, {"project": project})
+    rows = fetch_all(connection, _OF_PROJECT, {"project": project})
     return {row.name: _marked(*row.value) for row in rows}
 
 
@@ -44,7 +45,7 @@ def _marked(value: Json, secret: bool, notes: Iterable[Json] = ()) -> Marked:
 
 def own_exports(connection: Connection, root_id: str) -> dict[str, str]:
     """Maps each name that this root exports to the id of the stack that exports it."""
-    return {row.name: row.stack_id for row in connection.execute(_OWN, {"root": root_id})}
+    return {row.name: row.stack_id for row in fetch_all(connection, _OWN, {"root": root_id})}
 
 
 def refuse_if_imported(connection: Connection, project: str, names: Collection[str]) -> None:

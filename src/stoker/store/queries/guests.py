@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from stoker.model.guests.keys import Address, GuestKey, is_key_id
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import execute, fetch_first
 from stoker.store.queries.stacks import get_resource, get_stack
 from stoker.store.records import ResourceRecord, StackRecord
 from stoker.store.tables.guests import guest_keys
@@ -27,18 +28,18 @@ class Guest:
 def admit_key(
     connection: Connection, resource_id: str, key: GuestKey, addresses: Sequence[Address]
 ) -> bool:
-    held = connection.execute(_BY_ID, {"id": key.id}).first()
+    held = fetch_first(connection, _BY_ID, {"id": key.id})
     if held and held.resource_id != resource_id:
         return False
     row = {"id": key.id, "resource_id": resource_id, "secret": key.secret, "addresses": addresses}
-    connection.execute(upsert(connection, guest_keys, keep=("resource_id", "secret")), row)
+    execute(connection, upsert(connection, guest_keys, keep=("resource_id", "secret")), row)
     return True
 
 
 def find_guest(connection: Connection, key_id: str) -> Guest | None:
     if not is_key_id(key_id):
         return None
-    row = connection.execute(_BY_ID, {"id": key_id}).first()
+    row = fetch_first(connection, _BY_ID, {"id": key_id})
     if row is None:
         return None
     resource = get_resource(connection, row.resource_id)

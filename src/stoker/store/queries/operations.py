@@ -6,6 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from stoker.model.values import Json
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import execute, fetch_all, fetch_first
 from stoker.store.operation_options import OperationOptions
 from stoker.store.records import OperationKind, OperationRecord
 from stoker.store.tables.stacks import hook_pauses, operations
@@ -13,13 +14,14 @@ from stoker.store.tables.stacks import hook_pauses, operations
 _STORED = tuple(each.name for each in fields(OperationRecord) if each.name != "seq")
 _OF_ROOT = select(operations).where(operations.c.root_id == bindparam("root"))
 _BY_ID = select(operations).where(operations.c.id == bindparam("id"))
+_ADD = insert(operations)
 _CHANGE = update(operations).where(operations.c.id == bindparam("operation_id"))
 _REMOVE = delete(operations).where(operations.c.id == bindparam("id"))
 
 
 def queue_of(connection: Connection, root_id: str) -> list[OperationRecord]:
     """The root's operations in running order: those started, then users', then adjustments."""
-    found = map(OperationRecord.from_row, connection.execute(_OF_ROOT, {"root": root_id}))
+    found = map(OperationRecord.from_row, fetch_all(connection, _OF_ROOT, {"root": root_id}))
     adjust = OperationKind.ADJUST
     return sorted(
         found, key=lambda op: (not op.started, op.options.turn, op.kind is adjust, op.seq)
@@ -28,7 +30,7 @@ def queue_of(connection: Connection, root_id: str) -> list[OperationRecord]:
 
 def get_operation(connection: Connection, operation_id: str) -> OperationRecord | None:
     """Returns None once the operation has ended."""
-    row = connection.execute(_BY_ID, {"id": operation_id}).first()
+    row = fetch_first(connection, _BY_ID, {"id": operation_id})
     return OperationRecord.from_row(row) if row else None
 
 
@@ -40,11 +42,11 @@ def unfinished(connection: Connection) -> list[tuple[str, str]]:
 
 def add_operation(connection: Connection, operation: OperationRecord) -> None:
     row = {name: getattr(operation, name) for name in _STORED}
-    connection.execute(insert(operations), {**row, "options": operation.options.to_json()})
+    execute(connection, _ADD, {**row, "options": operation.options.to_json()})
 
 
 def change_operation(connection: Connection, operation_id: str, **values: Json) -> None:
-    connection.execute(_CHANGE, {"operation_id": operation_id, **values})
+    execute(connection, _CHANGE, {"operation_id": operation_id, **values})
 
 
 def set_options(connection: Connection, operation_id: str, options: OperationOptions) -> None:
@@ -52,7 +54,7 @@ def set_options(connection: Connection, operation_id: str, options: OperationOpt
 
 
 def remove_operation(connection: Connection, operation_id: str) -> None:
-    connection.execute(_REMOVE, {"id": operation_id})
+    execute(connection, _REMOVE, {"id": operation_id})
 
 
 def hook_cleared(connection: Connection, operation: str, resource: str, hook: str) -> bool | None:

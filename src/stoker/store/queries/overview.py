@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
 from stoker.model.errors import NotFound
 from stoker.model.states import Status
+from stoker.store.db.prepared import fetch_all
 from stoker.store.queries.stacks import find_resource, get_stack
 from stoker.store.records import ResourceRecord, StackRecord
 from stoker.store.tables.stacks import UNSETTLED, events, operations, resources, stacks
@@ -134,7 +135,7 @@ def nearest_stack_name(connection: Connection, project: str, name: str) -> str |
 
 def unfinished(connection: Connection, root_id: str) -> dict[str, str]:
     """The kinds of the operations that are running or queued, by id."""
-    return {row.id: row.kind for row in connection.execute(_UNFINISHED, {"root": root_id})}
+    return {row.id: row.kind for row in fetch_all(connection, _UNFINISHED, {"root": root_id})}
 
 
 def brief_progress(connection: Connection, stack: StackRecord) -> Progress:

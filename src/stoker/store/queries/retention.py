@@ -2,6 +2,7 @@
 
 from sqlalchemy import BindParameter, Connection, bindparam, delete, select, union
 
+from stoker.store.db.prepared import fetch_value
 from stoker.store.tables.stacks import definitions, events, operations, snapshots, stacks
 
 _ROOT: BindParameter[str] = bindparam("root")
@@ -34,7 +35,7 @@ def drop_unused_definitions(connection: Connection, root_id: str) -> None:
 
 def prune_events(connection: Connection, root_id: str, keep: int, spare_since: float) -> None:
     """Keep the newest `keep`, and all since a time: a client may still be following those."""
-    last = connection.scalar(_NEWEST_SURPLUS, {"root": root_id, "keep": keep})
+    last = fetch_value(connection, _NEWEST_SURPLUS, {"root": root_id, "keep": keep})
     if last is not None:
         old = events.c.root_id == root_id, events.c.seq <= last, events.c.at < spare_since
         connection.execute(delete(events).where(*old))

@@ -5,6 +5,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 from stoker.model.errors import LimitExceeded, NotFound
 from stoker.model.guests.signals import FAILURE, SUCCESS, Signal, Tally
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import execute, fetch_all, fetch_value
 from stoker.store.tables.guests import signals
 from stoker.store.tables.stacks import resources
 
@@ -23,20 +24,21 @@ _LIST = select(signals).where(_MINE).order_by(signals.c.number)
 def add_signal(connection: Connection, resource_id: str, signal: Signal, limit: int) -> Signal:
     """A signal without an id gets the next free number, so it overwrites no other."""
     mine = {"owner": resource_id}
-    if connection.scalar(_LOCK_OWNER, mine) is None:  # Other nodes now count after this one.
+    if fetch_value(connection, _LOCK_OWNER, mine) is None:  # Other nodes now count after this one.
         raise NotFound("The Resource could not be found.")
 
     def taken(id: str) -> bool:
-        return connection.scalar(_TAKEN, {**mine, "id": id}) is not None
+        return fetch_value(connection, _TAKEN, {**mine, "id": id}) is not None
 
-    number = connection.execute(_COUNT, mine).scalar_one() + 1
+    number = fetch_value(connection, _COUNT, mine) + 1
     id = signal.id
     if id is None:
         id = next(str(n) for n in range(number, 2 * number) if not taken(str(n)))
     if number > limit and not taken(id):
         raise LimitExceeded("the number of signals", "max_signals_per_handle", limit)
     reason = f"Signal {number} received" if signal.reason is None else signal.reason
-    connection.execute(
+    execute(
+        connection,
         upsert(connection, signals, keep=("number",)),
         {
             "resource_id": resource_id,
@@ -54,10 +56,10 @@ def clear_signals(connection: Connection, resource_id: str) -> None:
 
 
 def tally_signals(connection: Connection, resource_id: str) -> Tally:
-    counts = {row[0]: row[1] for row in connection.execute(_TALLY, {"owner": resource_id})}
+    counts = {row[0]: row[1] for row in fetch_all(connection, _TALLY, {"owner": resource_id})}
     return Tally(counts.get(SUCCESS, 0), counts.get(FAILURE, 0))
 
 
 def list_signals(connection: Connection, resource_id: str) -> list[Signal]:
-    rows = connection.execute(_LIST, {"owner": resource_id})
+    rows = fetch_all(connection, _LIST, {"owner": resource_id})
     return [Signal(row.id, row.status, **row.content) for row in rows]

@@ -22,6 +22,7 @@ from stoker.model.guests.software import Config, Deployment, RunResult, Server
 from stoker.model.states import Status
 from stoker.model.values import JsonObject
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import execute, fetch_all, fetch_first
 from stoker.store.tables.software import software_configs as configs
 from stoker.store.tables.software import software_deployments as deployments
 from stoker.store.tables.stacks import resources, stacks
@@ -42,6 +43,7 @@ _DEPLOYED = (
     .where(deployments.c.project == bindparam("project"))
     .where(deployments.c.server_id == bindparam("server"))
 )
+_ADD_CONFIG = insert(configs)
 _DELETE_CONFIGS = delete(configs).where(configs.c.resource_id == bindparam("owner"))
 _SETTLE = update(deployments).filter_by(
     id=bindparam("run"), config_id=bindparam("config"), status=Status.IN_PROGRESS
@@ -117,7 +119,7 @@ def get_deployment(connection: Connection, project: str, id: str) -> Deployment:
 
 
 def deployment_of(connection: Connection, resource_id: str) -> Deployment | None:
-    row = connection.execute(_DEPLOYMENT_OF, {"owner": resource_id}).first()
+    row = fetch_first(connection, _DEPLOYMENT_OF, {"owner": resource_id})
     return _deployment(row) if row else None
 
 
@@ -132,8 +134,8 @@ def list_deployments(
 
 def deployed_configs(connection: Connection, project: str, server_id: str) -> list[Config]:
     """What a server is to run, in the order of the configs' names."""
-    found = map(_config, connection.execute(_DEPLOYED, {"project": project, "server": server_id}))
-    return sorted(found, key=lambda config: (config.name or "", config.created_at, config.id))
+    rows = fetch_all(connection, _DEPLOYED, {"project": project, "server": server_id})
+    return sorted(map(_config, rows), key=lambda each: (each.name or "", each.created_at, each.id))
 
 
 def add_deployment(
@@ -147,10 +149,10 @@ def add_deployment(
 def put_run(
     connection: Connection, project: str, resource_id: str, run: Deployment, derived: Config
 ) -> None:
-    connection.execute(_DELETE_CONFIGS, {"owner": resource_id})
+    execute(connection, _DELETE_CONFIGS, {"owner": resource_id})
     _insert_config(connection, project, resource_id, derived)
     statement = upsert(connection, deployments, keep=("created_at",))
-    connection.execute(statement, _deployment_row(project, resource_id, run))
+    execute(connection, statement, _deployment_row(project, resource_id, run))
 
 
 def settle_run(connection: Connection, run: Deployment, result: RunResult) -> bool:
@@ -163,7 +165,7 @@ def settle_run(connection: Connection, run: Deployment, result: RunResult) -> bo
         "output_values": result.outputs,
         "updated_at": clock.now(),
     }
-    return bool(connection.execute(_SETTLE, values).rowcount)
+    return bool(execute(connection, _SETTLE, values))
 
 
 def change_deployment(
@@ -185,7 +187,7 @@ def delete_deployment(connection: Connection, project: str, id: str) -> None:
 
 def find_servers(connection: Connection, project: str, server_id: str) -> list[Server]:
     """The resources with this physical id. Several stacks may stand for one server."""
-    rows = connection.execute(_SERVERS, {"project": project, "server": server_id})
+    rows = fetch_all(connection, _SERVERS, {"project": project, "server": server_id})
     return [Server(*row) for row in rows]
 
 
@@ -194,8 +196,8 @@ def _plain(id: str) -> str:
     return id if id.isascii() and id.isprintable() else ""
 
 
-def _row(connection: Connection, table: Table, project: str, id: str) -> Row[Any] | None:
-    return connection.execute(_BY_ID[table], {"id": _plain(id), "project": project}).first()
+def _row(connection: Connection, table: Table, project: str, id: str) -> Any:
+    return fetch_first(connection, _BY_ID[table], {"id": _plain(id), "project": project})
 
 
 def _check_quota(connection: Connection, table: Table, project: str, limit: int) -> None:
@@ -215,9 +217,8 @@ def _delete_unowned(connection: Connection, table: Table, id: str, what: str) ->
 def _insert_config(connection: Connection, project: str, owner: str | None, config: Config) -> None:
     row = {name: getattr(config, name) for name in ("id", "name", "group", "created_at")}
     content = {name: getattr(config, name) for name in _CONTENT}
-    connection.execute(
-        insert(configs), {**row, "project": project, "resource_id": owner, "content": content}
-    )
+    row |= {"project": project, "resource_id": owner, "content": content}
+    execute(connection, _ADD_CONFIG, row)
 
 
 def _config(row: Row[Any]) -> Config:

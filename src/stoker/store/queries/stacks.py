@@ -10,6 +10,7 @@ from stoker.model.values import MASK, Json, JsonObject
 from stoker.store.db.bulk import BulkInsert
 from stoker.store.db.long_texts import unpack
 from stoker.store.db.plain_sql import placeholder, run_sql
+from stoker.store.db.prepared import execute, fetch_first, fetch_value
 from stoker.store.records import (
     EVENT_FIELDS,
     RESOURCE_FIELDS,
@@ -27,13 +28,14 @@ SELECT_STACKS = select(*(stacks.c[name] for name in STACK_FIELDS))
 SELECT_RESOURCES = select(*(resources.c[name] for name in RESOURCE_FIELDS))
 SAVE_RESOURCES = BulkInsert(resources, RESOURCE_FIELDS, overwrite=True, keep=["root_id"])
 _ADD_EVENTS = BulkInsert(events, EVENT_FIELDS)
+_ADD_STACK, _ADD_DEFINITION = insert(stacks), insert(definitions)
 _event_row = attrgetter(*EVENT_FIELDS)
 _BY_ID = SELECT_STACKS.where(stacks.c.id == bindparam("id"))
 
 
 def get_stack(connection: Connection, stack_id: str) -> StackRecord:
     """It finds deleted stacks too. Raises NotFound."""
-    row = connection.execute(_BY_ID, {"id": stack_id}).first()
+    row = fetch_first(connection, _BY_ID, {"id": stack_id})
     if row is None:
         raise NotFound(f"The Stack ({stack_id}) could not be found.")
     return StackRecord.from_row(connection, row)
@@ -41,7 +43,7 @@ def get_stack(connection: Connection, stack_id: str) -> StackRecord:
 
 def place_of(connection: Connection, stack_id: str) -> tuple[str | None, str | None]:
     """The id of the stack's parent and its name there, without reading its outputs."""
-    parent_id, name = connection.execute(_PLACE, {"id": stack_id}).first() or (None, None)
+    parent_id, name = fetch_first(connection, _PLACE, {"id": stack_id}) or (None, None)
     return parent_id, name
 
 
@@ -78,12 +80,12 @@ def find_live_stack(connection: Connection, project: str, name: str) -> StackRec
 
 
 def insert_stack(connection: Connection, stack: StackRecord, document: JsonObject) -> None:
-    connection.execute(insert(stacks), {**stack.to_row(), "document": document})
+    execute(connection, _ADD_STACK, {**stack.to_row(), "document": document})
     _insert_tags(connection, stack.id, stack.tags)
 
 
 def change_stack(connection: Connection, stack_id: str, **values: Json) -> None:
-    connection.execute(_CHANGE, {"stack_id": stack_id, **values})
+    execute(connection, _CHANGE, {"stack_id": stack_id, **values})
     if "tags" in values:
         connection.execute(delete(stack_tags).where(stack_tags.c.stack_id == stack_id))
         _insert_tags(connection, stack_id, values["tags"])
@@ -141,7 +143,7 @@ _TREE_RESOURCES = SELECT_RESOURCES.where(resources.c.root_id == bindparam("root"
 
 def find_resource(connection: Connection, stack_id: str, name: str) -> ResourceRecord | None:
     """The current resource of that name, or else the newest that is on its way out."""
-    row = connection.execute(_RESOURCE_BY_NAME, {"stack": stack_id, "name": name}).first()
+    row = fetch_first(connection, _RESOURCE_BY_NAME, {"stack": stack_id, "name": name})
     return ResourceRecord.from_row(connection, row) if row else None
 
 
@@ -152,7 +154,7 @@ _RESOURCE_BY_NAME = SELECT_RESOURCES.where(
 
 
 def get_resource(connection: Connection, resource_id: str) -> ResourceRecord:
-    row = connection.execute(_RESOURCE_BY_ID, {"id": resource_id}).first()
+    row = fetch_first(connection, _RESOURCE_BY_ID, {"id": resource_id})
     if row is None:
         raise NotFound("The Resource could not be found.")
     return ResourceRecord.from_row(connection, row)
@@ -173,12 +175,12 @@ def add_definition(
     connection: Connection, definition_id: str, root_id: str, content: JsonObject
 ) -> None:
     row = {"id": definition_id, "root_id": root_id, "bundle": content}
-    connection.execute(insert(definitions), row)
+    execute(connection, _ADD_DEFINITION, row)
 
 
 def count_live_stacks(connection: Connection, project: str) -> int:
     """It counts only root stacks."""
-    return int(connection.execute(_COUNT_LIVE, {"project": project}).scalar_one())
+    return int(fetch_value(connection, _COUNT_LIVE, {"project": project}))
 
 
 _COUNT_LIVE = select(func.count()).where(

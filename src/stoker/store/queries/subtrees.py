@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
 
+from stoker.store.db.prepared import fetch_all
 from stoker.store.queries.stacks import SELECT_RESOURCES, SELECT_STACKS, get_stack
 from stoker.store.records import ResourceRecord, StackRecord
 from stoker.store.tables.stacks import UNSETTLED, resources, stacks
@@ -64,7 +65,7 @@ def resources_known_as(connection: Connection, root_id: str, id: str) -> list[Re
     """By physical id."""
     found = map(
         partial(ResourceRecord.from_row, connection),
-        connection.execute(_BY_PHYSICAL_ID, {"id": id}),
+        fetch_all(connection, _BY_PHYSICAL_ID, {"id": id}),
     )
     return [each for each in found if each.root_id == root_id]
 
@@ -74,7 +75,7 @@ def unsettled_resources(connection: Connection, root_id: str) -> list[ResourceRe
     return list(
         map(
             partial(ResourceRecord.from_row, connection),
-            connection.execute(_UNSETTLED, {"root": root_id}),
+            fetch_all(connection, _UNSETTLED, {"root": root_id}),
         )
     )
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from stoker.model.errors import NotFound
 from stoker.model.values import JsonObject
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import fetch_all
 from stoker.store.tables.units import command_chunks, unit_commands
 
 Party = Literal["user", "agent"]
@@ -52,7 +53,7 @@ def get_command(connection: Connection, id: str) -> CommandRow:
 def commands_on(
     connection: Connection, machine_id: str, user_seen_since: float
 ) -> list[JsonObject]:
-    rows = connection.execute(_ON_MACHINE, {"machine": machine_id, "since": user_seen_since})
+    rows = fetch_all(connection, _ON_MACHINE, {"machine": machine_id, "since": user_seen_since})
     return [row._asdict() for row in rows]
 
 

@@ -21,6 +21,7 @@ from stoker.model.guests.services import FirewallMode, Ports, Report, ServiceLis
 from stoker.model.ports import ANY_IPV4, PortRange
 from stoker.model.values import JsonObject
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import fetch_all
 from stoker.store.queries.trusts import TRUSTING_ROOT
 from stoker.store.tables.services import machines, services, stack_addresses, units
 from stoker.store.tables.stacks import resources, stacks
@@ -298,7 +299,7 @@ def report_of(connection: Connection, id: str) -> Report:
 
 
 def workloads_on(connection: Connection, machine_id: str) -> list[JsonObject]:
-    rows = connection.execute(_WORKLOADS, {"machine": machine_id})
+    rows = fetch_all(connection, _WORKLOADS, {"machine": machine_id})
     return [{**row.workload, "id": row.resource_id} for row in rows]
 
 
