@@ -75,7 +75,7 @@ async def _caller(request: Request) -> Caller:
     return caller_of(request)
 
 
-async def reader(request: Request) -> Caller:
+async def _reader(request: Request) -> Caller:
     return caller_of(request, Role.READER)
 
 
@@ -87,7 +87,7 @@ async def _stack(request: Request) -> StackRecord:
     return await stack_of(request)
 
 
-async def _named_stack(request: Request, name: Name) -> StackRecord:
+async def named_stack(request: Request, name: Name) -> StackRecord:
     context = context_of(request)
     stack = await find_stack_or_suggest(context.backend, caller_of(request), name)
     context.target = f"{stack.name}/{stack.id}"
@@ -102,9 +102,9 @@ async def _resource(request: Request, stack: "TheStack") -> ResourceRecord:
 CurrentRequest = Annotated[RequestContext, Depends(_context)]
 TheBackend = Annotated[Backend, Depends(_backend)]
 TheCaller = Annotated[Caller, Depends(_caller)]
-AnyReader = Annotated[Caller, Depends(reader)]  # For a POST or a PUT that changes nothing.
+AnyReader = Annotated[Caller, Depends(_reader)]  # For a POST or a PUT that changes nothing.
 TheAdmin = Annotated[Caller, Depends(_admin)]
 TheStack = Annotated[StackRecord, Depends(_stack)]
 TheResource = Annotated[ResourceRecord, Depends(_resource)]
-NamedStack = Annotated[StackRecord, Depends(_named_stack)]
+NamedStack = Annotated[StackRecord, Depends(named_stack)]
 ResourcePath = Annotated[Name, Query(description="A path through nested stacks, such as web/0.")]

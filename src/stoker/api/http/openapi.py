@@ -1,13 +1,14 @@
 """The OpenAPI document: FastAPI's, with our errors, our token and every path parameter."""
 
-import copy
 import re
 from functools import lru_cache
 
 from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
 from stoker.api.http.errors import Error
+from stoker.api.http.routing import RouteIndex
 from stoker.model.values import JsonObject
 
 _TEXT = {"type": "string"}
@@ -19,7 +20,8 @@ _REFUSAL = {
 
 @lru_cache(1)
 def openapi_document(app: FastAPI) -> JsonObject:
-    document = copy.deepcopy(app.openapi())
+    routes = [route for each in app.routes if isinstance(each, RouteIndex) for route in each.routes]
+    document = get_openapi(title=app.title, version=app.version, routes=routes)
     components = document.setdefault("components", {})
     schemas = components.setdefault("schemas", {})
     error = TypeAdapter(Error).json_schema(

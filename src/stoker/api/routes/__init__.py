@@ -55,7 +55,7 @@ class RouteTable(NamedTuple):
 
 API_ROUTES = RouteTable(
     for_users=[
-        stacks.router,  # First, because clients poll it and each route before it costs time.
+        stacks.router,
         stack_lists.router,
         previews.router,
         stack_lookup.router,
@@ -85,7 +85,7 @@ API_ROUTES = RouteTable(
         endpoint.keys_router,
     ],
     for_guests=[
-        signals.router,  # These two are called most.
+        signals.router,
         agent.router,
         guest_identity.router,
         metrics.router,

@@ -92,21 +92,17 @@ async def _guest_and_resource(
 @router.post(_WEBHOOK)
 @router.put(_WEBHOOK)
 async def signal_by_webhook(
-    request: Request,
-    backend: TheBackend,
-    key_id: str,
-    signature: Annotated[str, Query(alias="Signature")] = "",
+    request: Request, key_id: str, signature: Annotated[str, Query(alias="Signature")] = ""
 ) -> Answer[None]:
+    backend = context_of(request).backend
     guest = await backend.guests.by_signature(key_id, signature, Purpose.SIGNAL)
     await GuestAccess(backend, guest).signal(await signal_body(request))
     return Answer(None)
 
 
 @router.put(_OBJECT, status_code=201, response_class=Response)
-async def signal_by_temp_url(
-    request: Request, backend: TheBackend, key_id: str, temp_url_sig: str = ""
-) -> Response:
-    await signal_by_webhook(request, backend, key_id, temp_url_sig)
+async def signal_by_temp_url(request: Request, key_id: str, temp_url_sig: str = "") -> Response:
+    await signal_by_webhook(request, key_id, temp_url_sig)
     return Response(status_code=201)
 
 

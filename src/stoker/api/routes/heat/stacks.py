@@ -91,15 +91,19 @@ async def show_stack(request: Request, resolve_outputs: bool = True) -> Answer[S
 
 
 @router.post(PROJECT + "/stacks", status_code=201)
-async def create_stack(
-    project: str, body: Creation, context: CurrentRequest, caller: TheCaller
-) -> Answer[CreatedStack]:
+async def create_stack(request: Request, project: str, body: Creation) -> Answer[CreatedStack]:
     """Create a stack, or adopt the resources in `adopt_stack_data`."""
+    context, caller = context_of(request), caller_of(request)
     context.target = body.stack_name or ""
     new = replace(await new_stack(context.backend, caller, project, body), refuses_rehearsal=True)
-    accepted = await context.backend.engine.changes.create(new)
+    # The audit entry shares the create's commit, so it must name the new stack beforehand.
+    context.target = f"{new.name}/{new.id}"
+    try:
+        accepted = await context.backend.engine.changes.create(new)
+    except Exception:
+        context.target = new.name
+        raise
     stack, url = accepted.stack, heat.url_of(context.base_url, accepted.stack)
-    context.target = f"{stack.name}/{stack.id}"
     answer: CreatedStack = {
         "stack": {"id": stack.id, "links": [heat.link(url)]},
         "warnings": [*body.warnings(), *accepted.warnings],

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 from typing_extensions import TypedDict
 
 from stoker.api.http.answers import Answer, Router
@@ -13,6 +13,8 @@ from stoker.api.http.dependencies import (
     ResourcePath,
     TheBackend,
     TheCaller,
+    context_of,
+    named_stack,
 )
 from stoker.application.inputs import Name
 from stoker.application.stacks import progress
@@ -71,8 +73,8 @@ async def show_resource_details(
 
 @router.get(f"{NAMED_STACK}/progress")
 async def await_progress(
-    stack: NamedStack,
-    backend: TheBackend,
+    request: Request,
+    name: Name,
     after: Annotated[str, Query(pattern=r"^([0-9]{1,18}(\.[0-9a-f]{1,8})?)?$")] = "",
     wait: Annotated[float, Query(ge=0, le=60)] = 0,
     brief: bool = False,
@@ -83,4 +85,5 @@ async def await_progress(
     does, for `wait` seconds at most. With `brief`, the answer has no events and no resources,
     and is held until an operation is queued or ends.
     """
+    backend, stack = context_of(request).backend, await named_stack(request, name)
     return Answer(await progress.await_progress(backend, stack, after, wait, brief=brief))
