@@ -14,6 +14,8 @@ from stoker.model.guests.keys import GuestKey
 
 _MACHINES = 1000
 _SIGNALS = 500
+_LONE_SIGNALS = 100
+_LONE_PAUSE = 0.1  # Longer than a stack rests after a refresh, so each signal gets its own.
 
 
 async def call(method, url, body=None, headers=()):
@@ -61,42 +63,70 @@ def awaiting(count):
     return template
 
 
-def cpu_for_signals(stoker, send, settled):
-    """Milliseconds for each. They come one after another, and the work that follows is counted."""
+def cpu_for_each(stoker, count, send, settled=lambda: True):
+    """Milliseconds. The signals come one after another, and the work that follows is counted."""
     before = stoker.cpu_seconds()
-    for _ in range(_SIGNALS):
-        send()
+    for number in range(count):
+        send(number)
     until(settled)
-    return 1000 * (stoker.cpu_seconds() - before) / _SIGNALS
+    return 1000 * (stoker.cpu_seconds() - before) / count
+
+
+class LargeStack:
+    """It is ready once its wait condition waits."""
+
+    def __init__(self, api, count):
+        made = api.call("POST", "/stacks", {"stack_name": "large", "template": awaiting(count)})
+        self._api, self._path = api, f"/stacks/large/{made['stack']['id']}"
+        until(lambda: api.call("GET", f"{self._path}/resources?name=wait")["resources"])
+        until(lambda: self._is_at("/resources/wait", "resource", "CREATE_IN_PROGRESS"))
+
+    def _is_at(self, part, key, status):
+        return self._api.call("GET", self._path + part)[key][f"{key}_status"] == status
+
+    def signal_as_user(self, _=None):
+        self._api.call("POST", f"{self._path}/resources/handle/signal", {"data": "up"})
+
+    def complete(self):
+        """Sends the last signal that it waits for. Returns the URL to which guests send theirs."""
+        self.signal_as_user()
+        until(lambda: self._is_at("?resolve_outputs=false", "stack", "CREATE_COMPLETE"))
+        return json.loads(output(self._api, self._path, "signal"))["alarm_url"]
+
+    def data(self):
+        return json.loads(output(self._api, self._path, "data"))
 
 
 def signals(_):
     with running() as stoker:
-        api = stoker.api
-        body = {"stack_name": "large", "template": awaiting(_SIGNALS + 2)}
-        path = f"/stacks/large/{api.call('POST', '/stacks', body)['stack']['id']}"
-
-        def is_at(part, key, status):
-            return api.call("GET", path + part)[key][f"{key}_status"] == status
-
-        def send():
-            api.call("POST", f"{path}/resources/handle/signal", {"data": "up"})
-
-        until(lambda: api.call("GET", f"{path}/resources?name=wait")["resources"])
-        until(lambda: is_at("/resources/wait", "resource", "CREATE_IN_PROGRESS"))
-        send()  # The first loads what a signal needs.
-        took = cpu_for_signals(stoker, send, lambda: True)
+        stack = LargeStack(stoker.api, _SIGNALS + 2)
+        stack.signal_as_user()  # The first loads what a signal needs.
+        took = cpu_for_each(stoker, _SIGNALS, stack.signal_as_user)
         yield under(f"One signal to a stack of {_MACHINES:,} that waits: server CPU", took, "ms", 3)
 
-        send()
-        until(lambda: is_at("?resolve_outputs=false", "stack", "CREATE_COMPLETE"))
-        url = json.loads(output(api, path, "signal"))["alarm_url"]
-        took = cpu_for_signals(
+        url = stack.complete()
+        took = cpu_for_each(
             stoker,
-            lambda: asyncio.run(call("POST", url, {"data": "late"})),
-            lambda: len(json.loads(output(api, path, "data"))) == 2 * _SIGNALS + 2,
+            _SIGNALS,
+            lambda _: asyncio.run(call("POST", url, {"data": "late"})),
+            lambda: len(stack.data()) == 2 * _SIGNALS + 2,
         )
         yield under("The same once it is complete, until its outputs show them", took, "ms", 3)
+
+    with running() as stoker:
+        stack = LargeStack(stoker.api, 1)
+        url = stack.complete()
+
+        def send_alone(number):
+            asyncio.run(call("POST", url, {"id": "late", "data": number}))
+            time.sleep(_LONE_PAUSE)
+
+        time.sleep(3)  # The server gives back the memory of the create.
+        send_alone(-1)
+        until(lambda: "late" in stack.data())
+        last = _LONE_SIGNALS - 1
+        took = cpu_for_each(stoker, _LONE_SIGNALS, send_alone, lambda: stack.data()["late"] == last)
+        yield under("A lone signal to a complete stack, with its own refresh", took, "ms", 3)
 
 
 def fleet():
