@@ -21,6 +21,27 @@ def test_the_exit_code_says_whether_anything_would_change(stoker):
     assert "Outputs that change: new\n" in stoker("plan", path, "--exit-code", code=3).stdout
 
 
+def test_an_output_that_changes_through_a_file_or_a_nested_stack_counts(stoker):
+    def write(note, inner):
+        stoker.write("note.txt", note)
+        stoker.write("inner.yaml", hot(outputs={"it": {"value": inner}}))
+
+    outputs = {
+        "note": {"value": {"get_file": "note.txt"}},
+        "inner": {"value": {"get_attr": ["child", "it"]}},
+        "same": {"value": {1: {"get_resource": "child"}}},
+    }
+    site = hot({"child": {"type": "inner.yaml"}}, outputs=outputs)
+    path = stoker.write(f"{stoker.name()}.yaml", site)
+    write("a", "a")
+    stoker("up", path)
+
+    write("b", "a")
+    assert "Outputs that change: note\n" in stoker("plan", path, "--exit-code", code=3).stdout
+    write("a", "b")
+    assert "Outputs that change: inner\n" in stoker("plan", path, "--exit-code", code=3).stdout
+
+
 def test_a_saved_plan_replaces_only_an_earlier_one(stoker):
     path = stoker.write("t.yaml", hot())
     stoker("plan", path, "--out", stoker.write("t.plan", ""))

@@ -105,6 +105,7 @@ async def plan(backend: Backend, caller: Caller, name: str, request: ApplyReques
         parameters, outputs = await off_the_loop(
             interface_changes, stored, bundle, found.blueprints, passed, cleared, backend.limits
         )
+        outputs = list(dict.fromkeys([*outputs, *found.outputs]))
     else:
         new = await _creation(backend, caller, name, request)
         found, cloud = await changes.plan_create(new), new.cloud

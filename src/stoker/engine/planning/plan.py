@@ -124,6 +124,7 @@ class Plan:
     # The stacks that could be compiled before anything is made, by path.
     blueprints: Mapping[tuple[str, ...], Blueprint] = field(default_factory=dict)
     unread: int = 0  # The unchanged resources that have no entry.
+    outputs: Sequence[str] = ()  # Those that are known to get another value.
 
     @property
     def changes(self) -> list[Entry]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from stoker.engine.runtime.worker import off_the_loop_if
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
+from stoker.model.json_bytes import dump_json, load_json
 from stoker.model.notes import NOT_FOUND, Path, as_map, dump_notes, leaves
-from stoker.model.values import UNKNOWN, Json, JsonObject, Marked
+from stoker.model.values import UNKNOWN, Json, JsonObject, Marked, has_unknown, same
 from stoker.template.blueprint import Blueprint, EvaluationError, ResourceDefinition
 from stoker.template.compile.compiler import evaluate_properties
 from stoker.template.compile.inspection import property_references
@@ -89,6 +90,20 @@ def evaluate_outputs(stack: StackNode, blueprint: Blueprint) -> dict[str, JsonOb
             if notes:
                 outputs[name]["notes"] = dump_notes(notes)
     return outputs
+
+
+def changed_outputs(stack: StackNode, blueprint: Blueprint) -> list[str]:
+    """Of a planned tree's root: the outputs whose new value is known, and is not the stored one."""
+    if stack.tree.partial:
+        return []
+    stored = stack.record.outputs
+    return [
+        name
+        for name, output in evaluate_outputs(stack, blueprint).items()
+        if name in stored
+        and not ("error" in output or has_unknown(output["value"]))
+        and not same(load_json(dump_json(output["value"])), stored[name].get("value"))
+    ]
 
 
 async def renew_outputs(stack: StackNode, blueprint: Blueprint) -> None:

@@ -1,6 +1,7 @@
 """Requests that give a stack a definition: create, adopt and update, and their plans."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -8,6 +9,7 @@ from stoker.catalog.availability import why_only_rehearsed
 from stoker.engine.planning.approval import Approval, Harm, harms_of, unapproved
 from stoker.engine.planning.decide import Verb
 from stoker.engine.planning.plan import Entry, Plan
+from stoker.engine.planning.scope import changed_outputs
 from stoker.engine.queue.enqueue import (
     OnAccept,
     in_progress,
@@ -97,12 +99,12 @@ class Changes:
         # A client that sees no plan must not lose a machine to the zone of a new volume.
         proposal.answers.may_move = revised.approval is not None
         if not proposal.same_as and (protected or proposal.concerns_a_cloud or proposal.may_move):
-            entries = await self._plan(part or await load_tree(context, stack.id), proposal)
-            if barred := next((each for each in entries if each.protected), None):
+            plan = await self._plan(part or await load_tree(context, stack.id), proposal)
+            if barred := next((each for each in plan.entries if each.protected), None):
                 raise Conflict(barred.refusal, kind="Protected")
             refuse_if_outdated(stack, revised)
             if stack.status is not Status.IN_PROGRESS:
-                _refuse_if_unapproved(entries, revised.approval)
+                _refuse_if_unapproved(plan.entries, revised.approval)
         async with callers_trust(context, stack_id) as store_trust:
             stack, operation = await context.database.write(
                 accept_update, stack_id, revised, proposal, store_trust, on_accept
@@ -138,7 +140,7 @@ class Changes:
         tree = Tree(context.catalog, [new_record(new, OperationKind.CREATE)], (), exported)
         tree.root.unmade = True
         proposal = await Proposal.examine(context, tree, new.bundle)
-        return Plan(await self._plan(tree, proposal), proposal.warnings, None, proposal.blueprints)
+        return await self._plan(tree, proposal)
 
     async def plan_update(self, stack_id: str, bundle: Bundle, *, whole: bool = False) -> Plan:
         """Only with `whole` is the plan sure to have an entry for each unchanged resource."""
@@ -149,9 +151,9 @@ class Changes:
             return Plan([], proposal.warnings, stack.revision, proposal.blueprints, count)
         part = None if whole else await load_for_resize(context, stack, stored, proposal)
         existing = part.unread + len(part.seen) if part else 0
-        entries = await self._plan(part or await load_tree(context, stack.id), proposal)
-        unread = existing - sum(bool(each.recorded) for each in entries) if part else 0
-        return Plan(entries, proposal.warnings, stack.revision, proposal.blueprints, unread)
+        plan = await self._plan(part or await load_tree(context, stack.id), proposal, outputs=True)
+        unread = existing - sum(bool(each.recorded) for each in plan.entries) if part else 0
+        return replace(plan, revision=stack.revision, unread=unread)
 
     async def bundle(self, stack_id: str) -> Bundle:
         """What a root stack was last given, secrets and all."""
@@ -181,14 +183,17 @@ class Changes:
         proposal.refuse_changed_immutables(stored["immutable"])
         return stack, stored, proposal, protected
 
-    async def _plan(self, tree: Tree, proposal: Proposal) -> list[Entry]:
+    async def _plan(self, tree: Tree, proposal: Proposal, *, outputs: bool = False) -> Plan:
         entries = await proposal.plan(tree)
         while await proposal.learn_answers(self._context, tree, entries):
             tree = await load_tree(self._context, tree.root.record.id)
             entries = await proposal.plan(tree)
         await proposal.preflight(self._context, tree, entries)
+        plan = Plan(entries, proposal.warnings, None, proposal.blueprints)
+        if outputs and tree.root.record.outputs:
+            plan.outputs = await off_the_loop(changed_outputs, tree.root, proposal.blueprint)
         tree.dismantle()  # The operation that follows can then use its memory.
-        return entries
+        return plan
 
     def _accepted(
         self, stack: StackRecord, operation: OperationRecord, proposal: Proposal
