@@ -53,5 +53,7 @@ async def test_it_is_created_and_deleted(name, clock, stacks, sim):
     stack = await succeeds(stacks.up(text, parameters=parameters, answers_waits=True))
 
     assert [name for name, each in stack.record.outputs.items() if "error" in each] == []
+    again = await stack.plan(text, parameters=parameters)
+    assert not (again.changes or again.outputs)
     await succeeds(stack.delete())
     assert "Retain" in text or sim.everything() == []

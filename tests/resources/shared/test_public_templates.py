@@ -91,6 +91,8 @@ async def test_it_validates_creates_and_deletes(clock, stacks, sim, path):
     options = {"template_name": read.template_name, "files": read.files, "parameters": values}
     stack = await succeeds(stacks.up(read.template, answers_waits=True, **options))
 
+    again = await stack.plan(read.template, **options)
+    assert not (again.changes or again.outputs)
     for each in (stack, *supports):
         await succeeds(each.delete())
     assert sim.everything() + sim.every(RehearsedObject) == []
