@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import ClassVar, Protocol
 
 from stoker.clouds.machine_types import MachineType
+from stoker.clouds.networks import FixedIp
 from stoker.clouds.things import CloudObject, Spec
 from stoker.clouds.token import Token
 from stoker.model.values import Json
@@ -55,10 +56,19 @@ class NicSpec:
     port_id: str = ""
     network_id: str = ""
     subnet_id: str = ""
+    ipv6_subnet_id: str = ""  # For a second address, beside one in `subnet_id`.
     address: str = ""
     mac_address: str = ""
     port_security: bool = True
     extras: Mapping[str, Json] = field(default_factory=dict)
+
+    @property
+    def fixed_ips(self) -> tuple[FixedIp, ...] | None:
+        """Those of a port that is made for it. None leaves them to the cloud."""
+        if not (self.subnet_id or self.address):
+            return None
+        first = FixedIp(subnet_id=self.subnet_id, address=self.address)
+        return (first, FixedIp(subnet_id=self.ipv6_subnet_id)) if self.ipv6_subnet_id else (first,)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 from stoker.model.values import Json
 
+# In a placement hint, {RECORDED: [reference, attribute, ...]} stands for an attribute as that
+# resource has it when the hint is read. The hint is left out while there is no such value.
+RECORDED = "recorded"
+
 
 class Claim(NamedTuple):
     """Something that only one resource can have at a time, such as an address or a fixed name.

@@ -186,6 +186,29 @@ async def test_an_external_resource_is_planned_as_read(stacks):
     }
 
 
+async def test_a_plan_does_not_take_an_external_resources_name_for_its_id(stacks):
+    stack = await stacks.up(hot({"port": resource("OS::Neutron::Port", network="private")}))
+
+    theirs = {"type": "OS::Neutron::Net", "external_id": "private"}
+    plan = await updated(stack, hot({"net": theirs, "port": port()}))
+
+    assert [(each.action, each.certain) for each in plan.changes if each.path == ("port",)] == [
+        ("replace", False)
+    ]
+
+
+async def test_an_attachment_gives_up_a_device_that_the_cloud_chose(stacks, sim):
+    kept = {"web": server(), "a": volume(), "b": volume(), "old": attachment(ref("a"), ref("web"))}
+    stack = await succeeds(stacks.up(hot(kept)))
+    new = attachment(ref("b"), ref("web"))
+    new["properties"]["mountpoint"] = "/dev/vdb"
+
+    await updated(stack, hot({**kept, "new": new}))
+
+    devices = [found(sim, Volume, stack.ids[name]).attachments[0].device for name in "ab"]
+    assert devices == ["/dev/vdc", "/dev/vdb"]
+
+
 async def test_a_removed_server_takes_its_floating_ip_off_a_port_that_stays(stacks, sim):
     kept = {**network(routed=True), "port": port()}
     kept["ip"] = resource("OS::Neutron::FloatingIP", floating_network="public")
@@ -353,6 +376,29 @@ async def test_a_subnet_is_replaced_under_what_names_only_its_network(stacks, si
     assert all(stack.ids[name] == before[name] for name in users)
     subnets = [ip.subnet_id for each in sim.every(Port) for ip in each.fixed_ips]
     assert subnets == [stack.ids["net_subnet"]] * 2
+
+
+@pytest.mark.parametrize(
+    "ranges",
+    [
+        ("10.1.0.0/16", "fd00:1::/64"),
+        ("10.2.0.0/24", "fd00:1::/64"),
+        ("10.1.0.0/24", "fd00:1::/56"),
+        ("10.1.0.0/24", "fd00:2::/64"),
+    ],
+)
+async def test_both_ip_versions_stay_when_the_subnet_of_one_is_replaced(stacks, sim, ranges):
+    def template(four, six):
+        subnet = resource("OS::Neutron::Subnet", network=ref("net"), ip_version=6, cidr=six)
+        web = server(networks=[{"network": ref("net")}])
+        return hot({**network(cidr=four), "six": subnet, "port": port(), "web": web})
+
+    stack = await succeeds(stacks.up(template("10.1.0.0/24", "fd00:1::/64")))
+
+    await updated(stack, template(*ranges))
+
+    subnets = [[ip.subnet_id for ip in each.fixed_ips] for each in sim.every(Port)]
+    assert subnets == [[stack.ids["net_subnet"], stack.ids["six"]]] * 2
 
 
 async def test_a_name_means_the_object_that_stays_before_the_old_ones_stack_is_walked(stacks, sim):

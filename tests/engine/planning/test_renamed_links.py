@@ -125,6 +125,32 @@ async def test_an_instance_follows_a_new_key_in_an_aws_key_pair(stacks, sim, nam
     assert [each.id for each in sim.every(Instance)] == [stack.ids["Web"]] != [before]
 
 
+@pytest.mark.parametrize("nested", [False, True])
+async def test_a_renamed_instance_stays_with_the_volume_that_has_its_zone(stacks, sim, nested):
+    def disk(server, zone):
+        attached = {"VolumeId": ref("Disk"), "InstanceId": server, "Device": "/dev/sdf"}
+        return {
+            "Disk": aws("EC2::Volume", Size=1, AvailabilityZone=zone),
+            "Attached": aws("EC2::VolumeAttachment", **attached),
+        }
+
+    def template(name):
+        given = {"Server": ref(name), "Zone": att(f"{name}.AvailabilityZone")}
+        part = {"Part": aws("CloudFormation::Stack", TemplateURL="part.yaml", Parameters=given)}
+        return cfn({name: instance(), **(part if nested else disk(*given.values()))})
+
+    declared = {"Parameters": {name: {"Type": "String"} for name in ("Server", "Zone")}}
+    files = {"part.yaml": json.dumps(cfn(disk(ref("Server"), ref("Zone"))) | declared)}
+    stack = await succeeds(stacks.up(template("Old"), files=files))
+    (old,) = sim.every(Instance)
+
+    await updated(stack, template("New"), files=files)
+
+    assert [(each.zone, each.volume_ids) for each in sim.every(Instance)] == [
+        (old.zone, old.volume_ids)
+    ]
+
+
 def neutron(kind, **properties):
     return heat.resource(f"OS::Neutron::{kind}", **properties)
 
@@ -163,6 +189,24 @@ async def test_a_plan_shows_that_an_interface_goes_before_one_to_a_new_network(s
     plan = await updated(stack, renamed(network(routed=True), "net", "other"))
 
     assert interrupted(plan) == {"uplink"}
+
+
+async def test_a_plan_follows_a_new_subnet_into_another_stack(stacks):
+    resources = network(routed=True)
+    link = neutron(
+        "RouterInterface", **{name: {"get_param": name} for name in ("router", "subnet")}
+    )
+    declared = {name: {"type": "string"} for name in ("router", "subnet")}
+    files = {"link.yaml": json.dumps(heat.hot({"link": link}, parameters=declared))}
+    resources["uplink"]["type"] = "link.yaml"
+    resources["inner"] = neutron("Port", network=heat.ref("net"))
+    resources["ip"] = neutron("FloatingIP", floating_network="public", port_id=heat.ref("inner"))
+    stack = await succeeds(stacks.up(heat.hot(resources), files=files))
+
+    plan = await updated(stack, renamed(resources, "net", "other"), files=files)
+
+    made_way = {each.path for each in stack.events() if "way for" in each.reason}
+    assert interrupted(plan) == made_way == {"uplink/link", "ip"}
 
 
 async def test_a_router_and_a_port_swap_addresses(stacks, sim):

@@ -21,7 +21,7 @@ from stoker.clouds.emulator.transaction import Capability, changes, reads
 from stoker.clouds.emulator.volumes import attach
 from stoker.clouds.errors import InUse, Invalid, Missing
 from stoker.clouds.machine_types import MachineType
-from stoker.clouds.networks import FixedIp, Port, PortSpec
+from stoker.clouds.networks import Port, PortSpec
 from stoker.clouds.things import Spec
 from stoker.clouds.token import Token
 from stoker.model.values import Json
@@ -252,6 +252,8 @@ def _fits(ledger: Ledger, port: Port, nic: NicSpec) -> bool:
         return False
     if nic.mac_address not in ("", port.mac_address) or nic.port_security != port.port_security:
         return False
+    if nic.ipv6_subnet_id not in ("", *(each.subnet_id for each in port.fixed_ips)):
+        return False
     return nic.network_id in ("", port.network_id) and any(
         nic.subnet_id in ("", each.subnet_id) and nic.address in ("", each.address)
         for each in port.fixed_ips
@@ -261,10 +263,9 @@ def _fits(ledger: Ledger, port: Port, nic: NicSpec) -> bool:
 def _new_port(ledger: Ledger, instance: Instance, nic: NicSpec, groups: Sequence[str]) -> Port:
     if nic.port_id:
         return plug(ledger, instance.project, nic.port_id, instance.id)
-    chosen = FixedIp(subnet_id=nic.subnet_id, address=nic.address)
     spec = PortSpec(
         network_id=nic.network_id,
-        fixed_ips=(chosen,) if nic.subnet_id or nic.address else None,
+        fixed_ips=nic.fixed_ips,
         mac_address=nic.mac_address,
         security_group_ids=_groups_of(nic, groups),
         port_security=nic.port_security,

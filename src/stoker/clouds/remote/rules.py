@@ -54,6 +54,7 @@ def fits(wanted: NicSpec, nic: Nic, subnet_ids: Sequence[str]) -> bool:
     return (
         wanted.network_id in ("", nic.network_id)
         and wanted.subnet_id in ("", *subnet_ids)
+        and wanted.ipv6_subnet_id in ("", *subnet_ids)
         and wanted.address in ("", *nic.addresses)
         and wanted.mac_address in ("", nic.mac_address)
     )

@@ -1,6 +1,6 @@
 """A resource as its definition wants it, with every expression evaluated."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from stoker.engine.planning.scope import StackScope
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.engine.state.upgrades import upgrade
-from stoker.model.notes import Path, dump_notes
+from stoker.model.notes import dump_notes
 from stoker.model.states import DeletionPolicy, Hook
 from stoker.model.values import UNKNOWN, Json, JsonObject, Marked
 from stoker.plugin import ResourceType
@@ -43,8 +43,6 @@ class DesiredState:
     notes: Sequence[Json] = ()  # On the properties, and recorded with them.
     deleted_on_rollback: bool = False
     follows_aws: bool = False  # AWS's update rules apply.
-    # In a plan, the key of each resource whose id will stand at one of these unknown places.
-    unmade: Mapping[Path, str] | None = None
 
     @property
     def nests(self) -> bool:

@@ -8,7 +8,9 @@ from stoker.engine.planning.holders import Holders, declares_ties
 from stoker.engine.planning.plan import Entry
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
+from stoker.model.ids import is_uuid
 from stoker.model.states import Action, Status
+from stoker.model.values import UNKNOWN
 from stoker.store.records import Condition
 
 
@@ -18,6 +20,8 @@ def simulate_create(node: ResourceNode, wanted: DesiredState, holders: Holders) 
     predicted = handler.predict(handler.properties.normalised(wanted.properties))
     node.unknown, state.attributes = True, dict(predicted)
     record.physical_id, state.reference = record.child_id or wanted.external_id, None
+    if wanted.external_id and not is_uuid(wanted.external_id):
+        state.reference = UNKNOWN  # It may be a name, and the reference is then the object's id.
     if declares_ties(handler):
         state.claims, state.uses = holders.claims_of(handler, holders.desired(node, wanted)), ()
     state.names = ()

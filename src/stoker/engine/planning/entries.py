@@ -145,6 +145,17 @@ class Entries:
         return former is not None and (*former, node.name) == self._paths[node.key]
 
 
+def add_releases(entries: Iterable[Entry], others: Iterable[Entry]) -> None:
+    """Add what another simulation of the same update has shown of who must make way."""
+    by_id = {each.resource_id: each for each in others if each.resource_id}
+    for entry in entries:
+        if other := by_id.get(entry.resource_id or ""):
+            entry.interruption = entry.interruption or other.interruption
+            if entry.action.cost < other.action.cost <= Verb.REPLACE.cost and not entry.nests:
+                entry.action, entry.reason, entry.certain = other.action, other.reason, False
+                entry.loses = entry.loses or other.loses
+
+
 def _lineage(node: ResourceNode) -> Iterator[ResourceNode]:
     yield node
     if node.stack.parent:

@@ -11,19 +11,20 @@ with these keys:
     inside      by name, the hints of its nested stack
 """
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stoker.catalog.checked import Validation
 from stoker.engine.planning.decide import OperationMode
-from stoker.engine.planning.desired_state import DesiredState
 from stoker.engine.planning.graph import ChangeGraph
 from stoker.engine.planning.names import names_given, paths_naming
-from stoker.engine.planning.planner import Planner, PlanOutlook
+from stoker.engine.planning.planner import PlannerWithIds, PlanOutlook
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import ANY_MEMBER, StackNode
 from stoker.engine.state.tree import Tree
+from stoker.model.claims import RECORDED
 from stoker.model.values import Json, JsonObject, has_unknown
 from stoker.plugin import Sibling
 from stoker.plugin.private.groups import Forecast, Sampled
@@ -79,7 +80,7 @@ class _Relative:
         return self.properties.get(property)
 
 
-class _Survey(Planner):
+class _Survey(PlannerWithIds):
     def __init__(self, graph: ChangeGraph, most_alike: int) -> None:
         super().__init__(graph)
         self._most_alike = most_alike
@@ -87,12 +88,6 @@ class _Survey(Planner):
         self._named: dict[str, set[str]] = defaultdict(set)
         self._placement: dict[str, list[JsonObject]] = defaultdict(list)
         self._alike: set[str] = set()
-
-    def create(self, node: ResourceNode, wanted: DesiredState) -> None:
-        super().create(node, wanted)
-        if not wanted.nests:
-            node.record.physical_id = wanted.external_id or node.key
-            self.graph.holders.index(node)
 
     def forecast(self, plan_context: PlanOutlook) -> Child | Forecast | None:
         handler, inputs = plan_context.wanted.handler, plan_context.wanted.inputs(plan_context.node)
@@ -152,7 +147,18 @@ class _Survey(Planner):
                 for reference, hint in node.handler.placement_hints(holders.recorded(node)):
                     target = holders.find(reference) if isinstance(reference, str) else None
                     if target and not has_unknown(hint):
-                        self._placement[target.key].append(hint)
+                        stored = {key: self._stored(e, target) for key, e in hint.items()}
+                        self._placement[target.key].append(stored)
+
+    def _stored(self, value: Json, target: ResourceNode) -> Json:
+        """A made-up id becomes a path from the target's stack, which suits any group member."""
+        if not (isinstance(value, dict) and RECORDED in value):
+            return value
+        reference, *attribute = value[RECORDED]
+        source = self.graph.holders.find(reference)
+        assert source, "the type has found it"
+        way = posixpath.relpath("/".join(("", *source.path)), "/" + "/".join(target.stack.path))
+        return {RECORDED: [way, *attribute]}
 
     def hints_of(self, stack: StackNode) -> JsonObject:
         resources = stack.resources.items()

@@ -15,7 +15,7 @@ from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.claims import Binding, Claim, Use
 from stoker.model.errors import NotFound
-from stoker.model.notes import leaves, substitute
+from stoker.model.notes import leaves
 from stoker.model.states import DeletionPolicy, Status
 from stoker.model.values import UNKNOWN, Json, JsonObject, has_unknown
 from stoker.plugin import KnownResource, Properties, ResourceType
@@ -97,13 +97,10 @@ class Holders:
         return self._outer.resource(key) if self._outer else None
 
     def find(self, reference: str) -> ResourceNode | None:
-        """An attachment has its volume's id, so the oldest is the object itself.
-
-        In a plan, its key stands for a resource that has no id yet.
-        """
+        """An attachment has its volume's id, so the oldest is the object itself."""
         found = self._gather(lambda index: index._by_id.get(reference, {}))
         if len(found) < 2:
-            return found[0] if found else self.resource(reference)
+            return found[0] if found else None
         return min(found, key=lambda node: (node.leaving, node.created_at))
 
     def holding(self, claim: Claim) -> list[ResourceNode]:
@@ -161,8 +158,7 @@ class Holders:
 
     def desired(self, node: ResourceNode | None, wanted: DesiredState) -> KnownResource:
         """`node` is the resource that is to change in place, if there is one."""
-        given = substitute(wanted.properties, wanted.unmade or {})
-        return _Known(self, wanted.handler, node, given, {}, {})
+        return _Known(self, wanted.handler, node, wanted.properties, {}, {})
 
     def claims_of(self, handler: ResourceType[Any], me: KnownResource) -> list[Claim]:
         return list(dict.fromkeys(filter(None, map(_usable, _asked(handler.claims, me)))))

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 from stoker.catalog.checked import Checked
@@ -14,16 +14,17 @@ from stoker.engine.planning.children import compile_child, ensure_child, region_
 from stoker.engine.planning.decide import OperationMode, Refusal, Verb
 from stoker.engine.planning.desired_state import DesiredState
 from stoker.engine.planning.effects import forget_refreshed, simulate_create, simulate_update
-from stoker.engine.planning.entries import Entries, Path
+from stoker.engine.planning.entries import Entries, Path, add_releases
 from stoker.engine.planning.focus import Focus
 from stoker.engine.planning.graph import MOST_PASSES, ChangeGraph, StackChanges
 from stoker.engine.planning.handover import record_release
 from stoker.engine.planning.holders import Holders, declares_ties
 from stoker.engine.planning.plan import Entry
-from stoker.engine.planning.scope import evaluate_outputs, unmade_references
+from stoker.engine.planning.scope import evaluate_outputs
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.errors import InvalidTemplate
+from stoker.model.values import has_unknown
 from stoker.plugin import ResourceView, StepFailed
 from stoker.plugin.private.groups import Forecast, Forecasting
 from stoker.plugin.private.nesting import Child, MembersChild, NestingType
@@ -37,12 +38,24 @@ def plan_entries(
     """Simulate the update and list its changes. `root` is changed, so it must be a copy."""
     if focus:
         focus.condemn()
-    planner = Planner(ChangeGraph(root, mode, end_state))
-    planner.converge(root, checked, focus)
-    for _ in range(MOST_PASSES):
-        if unsettled := planner.graph.unsettled():
-            planner.converge(root, checked, unsettled)
-    return planner.entries.finished()
+    graph = ChangeGraph(root, mode, end_state)
+    untouched = root.copy(None) if any(e.record.state.claims for e in root.descendants()) else None
+    entries = Planner(graph).run(checked, focus)
+    if untouched and _may_hide_releases(entries):
+        # The cloud must not be asked about ids that are made up.
+        silent = replace(mode, answers=mode.answers.copy())
+        again = PlannerWithIds(ChangeGraph(untouched, silent, end_state))
+        add_releases(entries, again.run(checked, focus))
+    return entries
+
+
+def _may_hide_releases(entries: Collection[Entry]) -> bool:
+    """Whether a claim leads through an id that is not yet known, while some holder changes."""
+    acting = [each for each in entries if each.action is not Verb.NONE]
+    wanted = filter(None, (each.wanted for each in acting))
+    return any(each.recorded and not each.nests for each in acting) and any(
+        declares_ties(each.handler) and has_unknown(each.properties) for each in wanted
+    )
 
 
 def end_state(graph: ChangeGraph) -> Holders:
@@ -100,7 +113,13 @@ class Planner:
         self.graph = graph
         self.entries = Entries(graph.root, graph.mode)
         self._members = AlikeMembers(self.entries)
-        self._updates = bool(graph.root.resources)  # In a create, nothing has to make way.
+
+    def run(self, checked: Checked, focus: Focus | None) -> list[Entry]:
+        self.converge(self.graph.root, checked, focus)
+        for _ in range(MOST_PASSES):
+            if unsettled := self.graph.unsettled():
+                self.converge(self.graph.root, checked, unsettled)
+        return self.entries.finished()
 
     def converge(
         self,
@@ -126,10 +145,7 @@ class Planner:
         resources, definition = changes.stack.resources, changes.checked.blueprint.resources[name]
         resources[name].conditional = definition.uncertain
         try:
-            wanted = changes.desired(name)
-            if wanted and self._updates and declares_ties(wanted.handler):
-                wanted.unmade = unmade_references(changes.stack, definition, wanted.properties)
-            with closing(changes.nodes(name, wanted)) as graph_nodes:
+            with closing(changes.nodes(name, changes.desired(name))) as graph_nodes:
                 self._act_out(changes, graph_nodes)
         except (EvaluationError, InvalidTemplate, Refusal, StepFailed) as error:
             self.entries.refuse(resources[name], definition.type, str(error))
@@ -153,7 +169,7 @@ class Planner:
                     self.entries.take_back(entry, each)
                     given_up = {claim.property for claim in resource.record.state.given_up}
                     if remakes:
-                        simulate_create(resource, wanted, holders)
+                        self.create(resource, wanted)
                     else:
                         simulate_update(resource, wanted, given_up, holders)
                 case nodes.Create(resource):
@@ -206,6 +222,17 @@ class Planner:
                     self.entries.may_go(nested.resources[name])
             for name in forecast.temporary:
                 nested.detach(nested.resources[name])
+
+
+class PlannerWithIds(Planner):
+    """It makes up an id for each new resource, so that claims can be followed through them."""
+
+    def create(self, node: ResourceNode, wanted: DesiredState) -> None:
+        super().create(node, wanted)
+        if not wanted.nests:
+            node.record.physical_id = wanted.external_id or node.key
+            node.record.state.reference = None
+            self.graph.holders.index(node)
 
 
 def _compiled(node: ResourceNode, wanted: DesiredState) -> Checked | None:

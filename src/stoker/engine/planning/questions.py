@@ -35,6 +35,12 @@ class Answers:
         self.questions: dict[str, Question] = {}  # All that have been answered with no.
         self.may_move = True
 
+    def copy(self) -> "Answers":
+        """It has the same answers, and keeps its questions apart."""
+        twin = Answers(self.known)
+        twin.may_move = self.may_move
+        return twin
+
     def means_the_same(
         self, record: ResourceRecord, handler: ResourceType[Any], name: str, old: Json, new: Json
     ) -> bool:

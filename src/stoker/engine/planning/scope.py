@@ -6,11 +6,9 @@ from stoker.engine.runtime.worker import off_the_loop_if
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.json_bytes import dump_json, load_json
-from stoker.model.notes import NOT_FOUND, Path, as_map, dump_notes, leaves
+from stoker.model.notes import NOT_FOUND, as_map, dump_notes
 from stoker.model.values import UNKNOWN, Json, JsonObject, Marked, has_unknown, same
-from stoker.template.blueprint import Blueprint, EvaluationError, ResourceDefinition
-from stoker.template.compile.compiler import evaluate_properties
-from stoker.template.compile.inspection import property_references
+from stoker.template.blueprint import Blueprint, EvaluationError
 
 
 class StackScope:
@@ -37,31 +35,6 @@ class StackScope:
             raise EvaluationError(f'no stack in this project exports "{export}"')
         tree.imported.add(export)
         return tree.exported[export]
-
-
-class _KeyScope(StackScope):
-    """It gives a resource's key for an id that is not yet known."""
-
-    __slots__ = ()
-
-    def reference(self, resource: str) -> Marked:
-        found, node = super().reference(resource), self._stack.resources.get(resource)
-        return Marked(node.key) if node and found.value is UNKNOWN else found
-
-
-def unmade_references(
-    stack: StackNode, definition: ResourceDefinition, properties: JsonObject
-) -> dict[Path, str]:
-    """Each unknown part of the properties that is the id of a sibling, with that sibling's key."""
-    if not (unknown := {path for path, value in leaves(properties) if value is UNKNOWN}):
-        return {}
-    try:
-        keyed = evaluate_properties(definition, _KeyScope(stack))[0]
-    except EvaluationError:  # A function needs the real id.
-        return {}
-    read = map(stack.resources.get, property_references(definition))
-    keys = [node.key for node in read if node]
-    return {path: value for path, value in leaves(keyed) if path in unknown and value in keys}
 
 
 def all_attributes(node: ResourceNode) -> Marked:

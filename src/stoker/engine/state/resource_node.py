@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from stoker.model.claims import RECORDED
 from stoker.model.ids import short_id
 from stoker.model.notes import NOT_FOUND, load_notes, part, within
 from stoker.model.states import Action, Status
-from stoker.model.values import UNKNOWN, Json, JsonObject, Marked
+from stoker.model.values import UNKNOWN, Json, JsonObject, Marked, follow
 from stoker.plugin import Properties, ResourceType
 from stoker.plugin.private.nesting import NestingType
 from stoker.store.records import Condition, ResourceRecord
@@ -103,8 +104,17 @@ class ResourceNode:
     def placement_hints(self) -> Sequence[JsonObject]:
         if not self.stack.tree.hints:
             return ()
-        hints: Sequence[JsonObject] = self.stack.hints.get("placement", {}).get(self.name, ())
-        return hints
+        stored = self.stack.hints.get("placement", {}).get(self.name, ())
+        hints = ({key: self._hinted(value) for key, value in each.items()} for each in stored)
+        return [each for each in hints if "" not in each.values()]
+
+    def _hinted(self, value: Json) -> Json:
+        """Empty for a RECORDED attribute that has no value."""
+        if not (isinstance(value, dict) and RECORDED in value):
+            return value
+        way, *attribute = value[RECORDED]
+        source = self.stack.resource_at(way)
+        return (source and follow(source.record.state.attributes, attribute)) or ""
 
     @property
     def absent(self) -> bool:

@@ -138,6 +138,15 @@ class StackNode:
             if not self.retired[node.name]:
                 del self.retired[node.name]
 
+    def resource_at(self, way: str) -> ResourceNode | None:
+        """The current resource at a relative path, such as "../storage/disk"."""
+        turn, _, rest = way.partition("/")
+        if turn == "..":
+            return self.parent.stack.resource_at(rest) if self.parent else None
+        if not ((node := self.resources.get(turn)) and rest):
+            return node
+        return node.child.resource_at(rest) if node.child else None
+
     def copy(self, parent: ResourceNode | None) -> "StackNode":
         """A copy of this stack and all below it, which a plan may change."""
         twin = StackNode(replace(self.record), self.tree, parent)

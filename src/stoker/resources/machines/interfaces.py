@@ -25,11 +25,14 @@ async def nic_for(
         return NicSpec(port_id=port.id, extras=wanted.extras), subnet
     network = await find.network(wanted.network) if wanted.network else None
     subnet = await find.subnet(wanted.subnet, network) if wanted.subnet else None
+    second = None
     if network and not (subnet or wanted.address) and await has_leaving_subnet(find, network):
-        subnet = next(iter(await staying_subnets(find, network, held)), None)
+        by_version = iter(await staying_subnets(find, network, held))
+        subnet, second = next(by_version, None), next(by_version, None)
     spec = NicSpec(
         network_id=network.id if network else "",
         subnet_id=subnet.id if subnet else "",
+        ipv6_subnet_id=second.id if second else "",
         address=find.usable(wanted.address, wanted.network, wanted.subnet),
         mac_address=wanted.mac_address,
         port_security=wanted.port_security,

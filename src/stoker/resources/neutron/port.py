@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
@@ -189,6 +190,15 @@ class Port(PortResource[PortProperties]):
             extras=extras_of(wanted),
         )
 
+    async def spec_to_apply(self, step: Step, wanted: PortProperties) -> networks.PortSpec:
+        """A port that has given up its address of one IP version gets another beside the rest."""
+        spec = await self.spec(step, wanted)
+        if spec.fixed_ips is None and step.given_up:
+            network = await Finder.of(step).get(networks.Network, spec.network_id)
+            chosen = await _in_staying_subnets(step, network, await _addresses(step))
+            return replace(spec, fixed_ips=tuple(chosen) or None)
+        return spec
+
     async def update(self, step: Step, before: PortProperties, wanted: PortProperties) -> Outcome:
         """Nova sets these fields too, so one is emptied only as the template drops it."""
         dropped = [name for name in _SHARED if name in step.changed and not getattr(wanted, name)]
@@ -232,10 +242,20 @@ async def _chosen_subnets(
     step: ResourceContext, find: Finder, network: networks.Network
 ) -> list[networks.FixedIp]:
     """Left to itself, a cloud may choose a subnet that is leaving, and leaves a bare port bare."""
-    port = await step.cloud.things.owned(networks.Port, step.token) if step.id else None
-    held = [each.address for each in port.fixed_ips or ()] if port else []
-    if (port and not held) or await has_leaving_subnet(find, network):
-        return [
-            networks.FixedIp(subnet_id=e.id) for e in await staying_subnets(find, network, held)
-        ]
+    held = await _addresses(step)
+    if held == [] or await has_leaving_subnet(find, network):
+        return await _in_staying_subnets(step, network, held)
     return []
+
+
+async def _addresses(step: ResourceContext) -> list[str] | None:
+    """None if the port is not yet made."""
+    port = await step.cloud.things.owned(networks.Port, step.token) if step.id else None
+    return [each.address for each in port.fixed_ips or ()] if port else None
+
+
+async def _in_staying_subnets(
+    step: ResourceContext, network: networks.Network, held: list[str] | None
+) -> list[networks.FixedIp]:
+    subnets = await staying_subnets(Finder.of(step), network, held or ())
+    return [networks.FixedIp(subnet_id=each.id) for each in subnets]

@@ -9,7 +9,8 @@ from stoker.clouds.compute import Instance
 from stoker.clouds.errors import Invalid, Missing
 from stoker.clouds.networks import PublicAddress
 from stoker.clouds.volumes import Volume
-from stoker.model.values import Json, JsonObject
+from stoker.model.claims import RECORDED
+from stoker.model.values import UNKNOWN, Json, JsonObject
 from stoker.plugin import (
     Claim,
     Finding,
@@ -43,7 +44,8 @@ class Link(ResourceType[P]):
         """Whether something else has made this link, and keeps it."""
         return await self.is_joined(step, ends)
 
-    async def join(self, step: Step, ends: Ends) -> None:
+    async def join(self, step: Step, ends: Ends) -> JsonObject | None:
+        """Returns any attributes of the link."""
         raise NotImplementedError
 
     async def separate(self, step: Step, ends: Ends) -> None:
@@ -60,9 +62,7 @@ class Link(ResourceType[P]):
             if ends and await self.is_taken(step, ends):
                 raise StepFailed(f"{self.noun} {ends[0]} is already joined to {ends[1]}")
             await step.save(ends=ends)
-        if ends:
-            await self.join(step, ends)
-        return Outcome(id=ends[0] if ends else None)
+        return Outcome(ends[0], await self.join(step, ends) or {}) if ends else Outcome()
 
     async def update(self, step: Step, before: P, wanted: P) -> Outcome:
         return await self.create(step, wanted)
@@ -117,13 +117,17 @@ class VolumeLink(Link[P]):
 
     def claims(self, me: KnownResource) -> Iterable[Claim]:
         volume, server, device = map(me.properties.get, self.end_properties)
+        device = device or me.attributes.get("device")  # The cloud may have chosen it.
         return [Claim("volume", volume), Claim("device", device or None, within=server)]
 
     def placement_hints(self, me: KnownResource) -> Iterator[tuple[Json, JsonObject]]:
         """A volume can be attached only in its own zone."""
         volume, server, _ = map(me.properties.get, self.end_properties)
         given = found.properties if (found := me.find(volume)) else {}
-        if zone := given.get("availability_zone") or given.get("AvailabilityZone"):
+        zone = given.get("availability_zone") or given.get("AvailabilityZone")
+        if zone is UNKNOWN:  # It may be the server's own, and a new server must then keep to it.
+            yield server, {"zone": {RECORDED: [volume, "show", "zone"]}}
+        elif zone:
             yield server, {"zone": zone}
         elif volume and not found:
             yield server, {"volume": volume}
@@ -132,12 +136,13 @@ class VolumeLink(Link[P]):
         volume = await Finder.of(step).get(Volume, ends[0])
         return any(each.instance_id == ends[1] for each in volume.attachments)
 
-    async def join(self, step: Step, ends: Ends) -> None:
+    async def join(self, step: Step, ends: Ends) -> JsonObject:
         try:
-            await step.cloud.volumes.attach(step.token.project, ends[0], ends[1], device=ends[2])
+            made = await step.cloud.volumes.attach(step.project, ends[0], ends[1], device=ends[2])
         except Invalid:
             await _bring_volume(step, ends[0], ends[1])
             raise
+        return {"device": made.device}
 
     async def separate(self, step: Step, ends: Ends) -> None:
         await step.cloud.volumes.detach(step.token.project, ends[0], ends[1])

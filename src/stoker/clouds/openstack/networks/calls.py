@@ -6,7 +6,6 @@ from stoker.clouds.addressing import completed
 from stoker.clouds.compute import NicSpec
 from stoker.clouds.errors import InUse, Invalid
 from stoker.clouds.networks import (
-    FixedIp,
     Network,
     NetworkSpec,
     Port,
@@ -117,14 +116,9 @@ class NeutronNetworks:
         if not network_id:
             subnet = self.objects.get(Subnet, project, nic.subnet_id) if nic.subnet_id else None
             network_id = subnet.network_id if subnet else self.default_network_blocking(project).id
-        fixed = (
-            (FixedIp(subnet_id=nic.subnet_id, address=nic.address),)
-            if nic.subnet_id or nic.address
-            else None
-        )
         spec = PortSpec(
             network_id=network_id,
-            fixed_ips=() if nic.extras.get("no_fixed_ips") else fixed,
+            fixed_ips=() if nic.extras.get("no_fixed_ips") else nic.fixed_ips,
             mac_address=nic.mac_address,
             security_group_ids=tuple(group_ids) or None,
             port_security=nic.port_security,
