@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stoker.catalog.catalog import Catalog
 from stoker.clouds.load_balancing import Pool
 from stoker.clouds.volumes import Volume
 from stoker.controllers.healing.survey import Survey
@@ -73,6 +74,62 @@ async def test_the_rows_read_do_not_grow_with_the_group(stacks, rows_read, actio
         assert (inside.ids["a"] != before.physical_id) == (action == "heal")
         assert (await stack.plan(**bundle)).changes == []
     assert counts[0] == counts[1]
+
+
+def signalled(bystanders):
+    """Each bystander depends on the handle, and a late signal changes nothing of it."""
+    waits = {"handle": ref("handle"), "timeout": 60}
+    others = {f"m{n}": server(metadata={"h": ref("handle")}) for n in range(bystanders)}
+    both = [attr("wait", "data"), attr("fixed", "value")]
+    resources = {
+        **others,
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "wait": resource("OS::Heat::WaitCondition", depends_on=[*others], **waits),
+        "fixed": value("kept"),
+        "apart": value("unread"),
+        "between": value(attr("wait", "data")),
+        "reader": dummy(depends_on="between", metadata={"seen": both}),
+        "nested": resource("inner.yaml", handle=ref("handle")),
+    }
+    outputs = {"both": both, "inner": attr("nested", "data"), "apart": attr("apart", "value")}
+    inner = hot(
+        {"wait": resource("OS::Heat::WaitCondition", handle={"get_param": "handle"}, timeout=60)},
+        {"data": attr("wait", "data")},
+        parameters={"handle": {"type": "string"}},
+    )
+    return {"template": hot(resources, outputs), "files": {"inner.yaml": json.dumps(inner)}}
+
+
+async def test_a_late_signal_reads_and_compiles_only_what_it_can_change(
+    stacks, rows_read, monkeypatch
+):
+    stack = await stacks.up(**signalled(5), wait=False)
+    await stack.waiting("wait")
+    await stack.signal("handle", {"id": "a", "data": 0})
+    names = {each.id: each.name for each in stack.every_resource}
+    handle, compiled, compile = stack.resources["handle"].id, [], Catalog.compile
+    monkeypatch.setattr(Catalog, "compile", lambda *each: compiled.append(1) or compile(*each))
+
+    async def read_for(number):
+        rows_read.clear()
+        await stacks.engine.resources.signal(handle, {"id": "a", "data": number})
+        await stack.settle()
+        read, data = {names[each] for each in rows_read}, json.dumps({"a": number})
+        assert stack.outputs == {"both": [data, "kept"], "inner": data, "apart": "unread"}
+        assert stack.resources["reader"].state.metadata == {"seen": [data, "kept"]}
+        return read
+
+    reached = {"handle", "wait", "reader", "fixed", "nested"}
+    assert (await read_for(1), compiled) == (reached, [])
+    await stacks.restart()
+    await read_for(2)
+    assert (await read_for(3), compiled) == (reached, [1])
+
+    changed = signalled(5)
+    changed["template"]["outputs"]["new"] = {"value": attr("wait", "data")}
+    await stack.update(**changed)
+    await stack.signal("handle", {"id": "a", "data": 4})
+    assert stack.outputs["new"] == json.dumps({"a": 4})
 
 
 async def test_an_output_that_reads_every_member_still_gets_them_all(stacks):

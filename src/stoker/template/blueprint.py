@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from stoker.model.diagnostics import Diagnostic
+from stoker.model.json_bytes import dump_json
 from stoker.model.states import DeletionPolicy, Hook
 from stoker.model.values import UNKNOWN, Json, JsonObject, Marked, Notes
 from stoker.template.dialects import AWS
@@ -151,6 +152,12 @@ class Blueprint:
     @property
     def aws_access(self) -> AwsAccess:
         return self.origin.library.aws.access
+
+    @property
+    def text_length(self) -> int:
+        """Roughly how many characters it holds on to, its bundle's files among them."""
+        given = [self.template, self.environment, [each.value for each in self.parameters.values()]]
+        return len(dump_json(given)) + sum(map(len, self.origin.library.files.values()))
 
     @property
     def follows_aws(self) -> bool:

@@ -2,19 +2,20 @@
 
 from contextlib import suppress
 
-from stoker.catalog.checked import Checked
 from stoker.engine.apply.converge import converge_targets, settle
 from stoker.engine.apply.failed_adjustments import targets_of
 from stoker.engine.apply.failure import Failure
 from stoker.engine.apply.teardown import clean_up, drop_failed_tries
 from stoker.engine.apply.walk import Walk
 from stoker.engine.planning.focus import Focus
+from stoker.engine.runtime.kept_definitions import Kept
 from stoker.model.states import Action, Status
 
 
-async def adjust(walk: Walk, checked: Checked) -> None:
+async def adjust(walk: Walk, definition: Kept) -> None:
     """One resource that fails holds up only those that depend on it."""
     root, options = walk.tree.root, walk.operation.options
+    checked = definition.compiled.checked
     keys = {*targets_of(walk.operation), *options.refresh}
     targets = (
         node
@@ -25,7 +26,11 @@ async def adjust(walk: Walk, checked: Checked) -> None:
     focus = Focus(targets, options, settled=walk.settled)
     for node in focus.condemn():
         walk.mark(node, Action.CHECK, Status.FAILED, options.replace[node.key])
+    if focus.refreshing and walk.settled:
+        checked = definition.reaches.of(frozenset(path[0] for path in focus.targets)).checked
+    outputs = root.record.outputs
     await converge_targets(walk, root, checked, walk.halt, focus)
+    root.record.outputs = outputs | root.record.outputs  # A refresh renews only some.
     if walk.settled and options.replace:
         await settle(walk, checked)
     if walk.failures:

@@ -19,6 +19,7 @@ from stoker.store.queries.operations import get_operation, remove_operation
 from stoker.store.queries.retention import drop_unused_definitions, prune_events
 from stoker.store.queries.snapshots import change_snapshot, remove_snapshot, snapshots_of
 from stoker.store.queries.stacks import change_stack, get_stack
+from stoker.store.queries.trusts import trust_of
 from stoker.store.records import Condition, OperationKind, StackRecord
 
 
@@ -35,8 +36,15 @@ async def conclude(walk: Walk, ending: Ending) -> None:
     if cause is not Cause.SUPERSEDED:
         ending = _settle(walk, ending, cause or Cause.FAILED)
     up_to_date = ending.failure is None and walk.reached and leaves_up_to_date(walk)
-    following = await walk.journal.write(lambda c: _commit(c, walk, ending, up_to_date))
-    walk.context.queue_changed(walk.operation.root_id, following)
+    root_id, is_refresh = walk.operation.root_id, bool(walk.operation.options.refresh)
+
+    def commit(connection: Connection) -> tuple[str | None, bool]:
+        # The end of any operation, a refresh too, may free a trust that the stack has replaced.
+        quiet = is_refresh and trust_of(connection, root_id) is None
+        return _commit(connection, walk, ending, up_to_date), quiet
+
+    following, quiet = await walk.journal.write(commit)
+    walk.context.queue_changed(root_id, following, quiet=quiet)
 
 
 def _show_marks_again(walk: Walk) -> None:

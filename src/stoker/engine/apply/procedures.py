@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from sqlalchemy import Connection
 
-from stoker.catalog.checked import Checked
+from stoker.catalog.catalog import Catalog
+from stoker.catalog.checked import Checked, type_name
 from stoker.engine.apply import stack_actions
 from stoker.engine.apply.adjustments import adjust
 from stoker.engine.apply.converge import converge, reread_outputs, settle
@@ -19,13 +20,16 @@ from stoker.engine.apply.up_to_date import has_nothing_to_do
 from stoker.engine.apply.walk import Walk
 from stoker.engine.requests.adoption import seed
 from stoker.engine.requests.protection import spare_externals
+from stoker.engine.runtime.kept_definitions import Compiled, Kept
 from stoker.engine.runtime.worker import off_the_loop
 from stoker.engine.state.journal import retry_outages
 from stoker.engine.state.loading import bundle_of
+from stoker.engine.state.refresh_reach import Reaches
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.errors import Conflict
 from stoker.model.states import Action, Status
 from stoker.model.values import Marked
+from stoker.plugin.private.adjustments import TakesSignals
 from stoker.store.queries import exports
 from stoker.store.queries.snapshots import remove_snapshot, snapshots_of
 from stoker.store.queries.stacks import get_definition
@@ -41,14 +45,32 @@ async def carry_out(walk: Walk) -> None:
     await _PROCEDURES[walk.operation.kind](walk, stack)
 
 
-async def _compiled(walk: Walk, definition_id: str) -> Checked:
+async def _compiled(walk: Walk, definition_id: str) -> Kept:
+    """The result is kept while the stack is adjusted, and ahead of any signal that it may get."""
+    context, tree, root_id = walk.context, walk.tree, walk.operation.root_id
+    if not (kept := context.definitions.get(root_id, definition_id)):
+        compiled = context.compiled.pop(definition_id, None) or await _compile(walk, definition_id)
+        reaches = Reaches(context.catalog, compiled.checked, compiled.hints)
+        kept = Kept(definition_id, compiled, reaches)
+        if walk.mode.adjusting or _takes_signals(context.catalog, compiled.checked):
+            context.definitions.keep(root_id, kept)
+        else:
+            context.definitions.forget(root_id)
+    _, tree.zones, tree.hints = kept.compiled
+    return kept
+
+
+async def _compile(walk: Walk, definition_id: str) -> Compiled:
     context, tree = walk.context, walk.tree
-    if ready := context.compiled.pop(definition_id, None):
-        checked, tree.zones, tree.hints = ready
-        return checked
     definition = await retry_outages(lambda: context.database.read(get_definition, definition_id))
-    tree.zones, tree.hints = definition["zones"], definition.get("hints", {})
-    return await off_the_loop(context.catalog.compile, bundle_of(definition), tree.root.identity)
+    tree.zones = definition["zones"]
+    checked = await off_the_loop(context.catalog.compile, bundle_of(definition), tree.root.identity)
+    return Compiled(checked, tree.zones, definition.get("hints", {}))
+
+
+def _takes_signals(catalog: Catalog, checked: Checked) -> bool:
+    kinds = set(map(type_name, checked.blueprint.resources.values()))
+    return any(isinstance(catalog.find(kind), TakesSignals) for kind in kinds)
 
 
 async def _reach_definition(walk: Walk, root: StackNode) -> None:
@@ -61,7 +83,7 @@ async def _reach_definition(walk: Walk, root: StackNode) -> None:
         walk.halt.check()
         walk.reached = True
         return
-    checked = await _compiled(walk, operation.definition_id)
+    checked = (await _compiled(walk, operation.definition_id)).compiled.checked
     if operation.kind is OperationKind.ADOPT and not root.resources:
         seed(walk, root, operation.options.resources)
     if operation.kind is OperationKind.CREATE and operation.options.snapshot:
@@ -116,6 +138,7 @@ async def _delete(walk: Walk, stack: StackNode) -> None:
     keep = walk.operation.kind is OperationKind.ABANDON or walk.operation.options.keep
     _spare_externals(walk)
     root_id = stack.record.id
+    walk.context.definitions.forget(root_id)
     if walk.operation.kind is OperationKind.DELETE:
         for snapshot in await retry_outages(
             lambda: walk.context.database.read(snapshots_of, root_id)

@@ -13,7 +13,7 @@ from stoker.engine.requests.adjustments import AdjustmentQueue, OwnAdjustments
 from stoker.engine.runtime.cloud_gate import Impatient
 from stoker.engine.runtime.context import EngineContext
 from stoker.engine.state.events import resource_event
-from stoker.engine.state.partial_loading import find_resource, load_part
+from stoker.engine.state.partial_loading import find_resource, load_part, load_stack
 from stoker.engine.state.recorded_ids import RecordedIds
 from stoker.engine.state.resource_node import ResourceNode, physical_name
 from stoker.engine.state.tree import Tree
@@ -209,4 +209,6 @@ class _Relatives:
 
     async def named(self, name: str) -> ResourceNode | None:
         stack = (await self._tree()).stack(self._stack_id)
+        if stack and stack.partial and not stack.parent and name not in stack.resources:
+            await load_stack(self._context, stack, deep=False)
         return stack.resources.get(name) if stack else None

@@ -7,7 +7,6 @@ out, or acts it out, before asking for the next.
 
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from stoker.catalog.checked import Checked
@@ -20,7 +19,7 @@ from stoker.engine.planning.handover import releases_for
 from stoker.engine.planning.holders import Holders
 from stoker.engine.planning.nodes import Decision, Node
 from stoker.engine.state.resource_node import ResourceNode
-from stoker.engine.state.stack_node import StackNode
+from stoker.engine.state.stack_node import StackNode, with_hints
 from stoker.model.adjustments import Follow
 from stoker.model.claims import Claim
 from stoker.model.states import Hook, Status
@@ -28,7 +27,6 @@ from stoker.model.values import Json, same
 from stoker.store.operation_options import OperationOptions
 from stoker.store.records import Condition
 from stoker.template.blueprint import EvaluationError
-from stoker.template.compile.graph import with_implied
 
 MOST_PASSES = 4  # Of `unsettled`. A second is rare, and more would mean that two keep swapping.
 
@@ -62,11 +60,7 @@ class ChangeGraph:
         everything: bool = False,
     ) -> "StackChanges":
         """With `only`, existing resources of other names stay as they are, even unwanted ones."""
-        for after in filter(None, map(stack.hints.get, ("named", "after"))):
-            known = checked.requires.keys()
-            implied = {name: known & set(each) for name, each in after.items()}
-            checked = replace(checked, requires=with_implied(checked.requires, implied))
-        stack.checked = checked
+        stack.checked = checked = with_hints(checked, stack.hints)
         changes = StackChanges(self, stack, checked, only, focus, everything)
         if focus is None:
             changes.rearranged = arrange(stack, checked, self.mode, only)

@@ -43,5 +43,5 @@ async def rest(context: EngineContext, operation: OperationRecord, changed: asyn
 
 
 async def _is_alone(context: EngineContext, operation: OperationRecord) -> bool:
-    queue = await context.database.read(queue_of, operation.root_id)
+    queue = await context.database.read_row(queue_of, operation.root_id)
     return [each.id for each in queue] == [operation.id]

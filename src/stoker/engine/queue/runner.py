@@ -26,6 +26,7 @@ from stoker.engine.runtime.worker import CURRENT_PROJECT
 from stoker.engine.state.journal import Fenced, Journal, retry_outages
 from stoker.engine.state.loading import load_tree
 from stoker.engine.state.partial_loading import load_part, load_unfinished
+from stoker.engine.state.refresh_reach import Reaches
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.tree import Tree
 from stoker.model import clock
@@ -191,7 +192,8 @@ async def _tree_for(context: EngineContext, operation: OperationRecord, root: St
         return Tree(context.catalog, [root])
     options = operation.options
     if options.resizing or operation.kind is OperationKind.ADJUST:
-        tree = await load_part(context, root.id, {*targets_of(operation), *options.refresh})
+        keys = {*targets_of(operation), *options.refresh}
+        tree = await load_part(context, root.id, keys, _reaches(context, operation, root))
         if not any(
             node.key in options.replace and _is_shared(node) for node in tree.root.descendants()
         ):
@@ -199,6 +201,19 @@ async def _tree_for(context: EngineContext, operation: OperationRecord, root: St
                 await load_unfinished(context, tree)
             return tree
     return await load_tree(context, root.id)
+
+
+def _reaches(
+    context: EngineContext, operation: OperationRecord, root: StackRecord
+) -> Reaches | None:
+    """For a refresh that can leave most of the root stack unread.
+
+    The first release stored no ties between resources, and they are found only among all of them.
+    """
+    if not operation.options.refresh or root.definition_id != root.settled_definition_id:
+        return None
+    kept = context.definitions.get(root.id, root.definition_id)
+    return kept.reaches if kept and not kept.compiled.checked.blueprint.from_first_release else None
 
 
 def _is_shared(node: ResourceNode) -> bool:

@@ -29,7 +29,8 @@ from stoker.engine.requests.proposal import Proposal
 from stoker.engine.requests.resizing import load_for_resize
 from stoker.engine.requests.rollbacks import begin_late_rollback, refuse_rollback
 from stoker.engine.requests.trusts import callers_trust
-from stoker.engine.runtime.context import Compiled, EngineContext
+from stoker.engine.runtime.context import EngineContext
+from stoker.engine.runtime.kept_definitions import Compiled
 from stoker.engine.runtime.worker import off_the_loop
 from stoker.engine.state.loading import bundle_of, load_tree
 from stoker.engine.state.tree import Tree

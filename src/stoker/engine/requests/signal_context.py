@@ -38,7 +38,7 @@ class SignalContext(DetachedContext):
         queued = await self.context.database.write(self._store)
         self.context.database.notifier.notify(*self._topics)
         if queued:
-            self.context.queue_changed(self.root_id, queued)
+            self.context.queue_changed(self.root_id, queued, quiet=True)
 
     def _store(self, connection: Connection) -> str | None:
         """The root's lock keeps events in commit order, and comes before that of any other row."""

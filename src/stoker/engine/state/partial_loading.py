@@ -1,8 +1,9 @@
 """Reads only the part of a tree that scaling, healing or a signal needs, and more on demand.
 
 The part holds the targets, every resource that is not at rest, and the stacks around those. Of a
-group it holds only the members on the way. So a resource that has not been read is current and
-complete, and code that looks for the others need not know that the tree is partial.
+group it holds only the members on the way, and for a refresh only as much of the root stack as that
+can reach. So a resource that has not been read is current and complete, and code that looks for
+the others need not know that the tree is partial.
 """
 
 from collections import defaultdict
@@ -15,6 +16,7 @@ from sqlalchemy import Connection
 from stoker.catalog.catalog import Catalog
 from stoker.engine.runtime.context import EngineContext
 from stoker.engine.state.journal import retry_outages
+from stoker.engine.state.refresh_reach import Reaches
 from stoker.engine.state.resource_node import NotLoaded, ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.engine.state.tree import Tree
@@ -46,7 +48,12 @@ class _Rows:
         self.add_stacks(connection, [each.child_id for each in self.resources.values()])
 
 
-async def load_part(context: EngineContext, root_id: str, keys: Collection[str]) -> Tree:
+async def load_part(
+    context: EngineContext, root_id: str, keys: Collection[str], reaches: Reaches | None = None
+) -> Tree:
+    """Only a refresh gives `reaches`. It adds no resource, so the unread ones are not counted."""
+    in_root = (lambda names: reaches.of(names).read) if reaches else None
+
     def read(connection: Connection) -> Tree:
         root = get_stack(connection, root_id)
         exported = exports.exported_values(connection, root.project)
@@ -54,11 +61,13 @@ async def load_part(context: EngineContext, root_id: str, keys: Collection[str])
         exporting = exports.own_exports(connection, root_id).values() if exported else ()
         targets = subtrees.resources_by_id(connection, keys)
         targets += subtrees.unsettled_resources(connection, root_id)
-        rows = _around(connection, context.catalog, root, targets, exporting)
+        rows = _around(connection, context.catalog, root, targets, exporting, in_root)
         tree = Tree(context.catalog, [root], (), exported)
+        tree.root.partial = True
         tree.take_in(rows.stacks.values(), rows.resources.values(), rows.whole)
         tree.partial = True
-        tree.unread = subtrees.count_under(connection, root_id) - len(rows.resources)
+        if not reaches:
+            tree.unread = subtrees.count_under(connection, root_id) - len(rows.resources)
         return tree
 
     return await context.database.read(read)
@@ -70,8 +79,10 @@ def _around(
     root: StackRecord,
     targets: Collection[ResourceRecord],
     stack_ids: Iterable[str] = (),
+    in_root: Callable[[frozenset[str]], frozenset[str]] | None = None,
 ) -> _Rows:
-    rows = _Rows({root.id: root}, whole={root.id})
+    """Given the root stack's names on the way, `in_root` adds those to read. By default, all."""
+    rows = _Rows({root.id: root})
     rows.add(targets)
     names: dict[str, set[str]] = defaultdict(set)  # By stack, those on the way to a target.
     for each in targets:
@@ -85,15 +96,18 @@ def _around(
         for stack in found:
             names[stack.parent_id or ""].add(stack.parent_resource or "")
         level = {stack.parent_id or root.id for stack in found}
-    groups: set[str | None] = set()
+    by_name: set[str | None] = set()
+    if in_root:
+        by_name.add(root.id)
+        names[root.id] |= in_root(frozenset(names[root.id]))
     for stack_id in sorted(passed & rows.stacks.keys(), key=lambda each: _depth(rows, each)):
-        if stack_id in groups:
+        if stack_id in by_name:
             records = subtrees.resources_named(connection, stack_id, names[stack_id])
         else:
             records = subtrees.resources_in(connection, [stack_id])
             rows.whole.add(stack_id)
         rows.add(records)
-        groups.update(
+        by_name.update(
             each.child_id for each in records if each.child_id and _is_group(catalog, each)
         )
     rows.add_children(connection)
@@ -157,14 +171,14 @@ async def load_members(context: EngineContext, stack: StackNode, names: Collecti
 async def find_resource(context: EngineContext, tree: Tree, reference: str) -> ResourceNode | None:
     """As `Tree.find`. A reference that is no physical id can lie anywhere."""
 
-    def read(connection: Connection) -> _Rows:
-        root = tree.root.record
-        found = subtrees.resources_known_as(connection, root.id, reference)
-        unread = [each for each in found if each.id not in tree.seen]
-        return _around(connection, context.catalog, root, unread) if unread else _Rows()
+    root = tree.root.record
+
+    def known_as() -> Awaitable[list[ResourceRecord]]:
+        return context.database.read_row(subtrees.resources_known_as, root.id, reference)
 
     if tree.partial:
-        await _load(context, tree, read)
+        if unread := [each for each in await retry_outages(known_as) if each.id not in tree.seen]:
+            await _load(context, tree, lambda c: _around(c, context.catalog, root, unread))
         if tree.find(reference) is None:
             await load_stack(context, tree.root)
     return tree.find(reference)

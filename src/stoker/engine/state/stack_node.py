@@ -11,12 +11,22 @@ from stoker.model.notes import load_notes
 from stoker.model.values import UNKNOWN, Json, JsonObject, Marked
 from stoker.store.records import ResourceRecord, StackRecord
 from stoker.template.blueprint import EvaluationError, StackIdentity
+from stoker.template.compile.graph import with_implied
 
 if TYPE_CHECKING:
     from stoker.engine.state.tree import Tree
 
 DEFAULT_REGION = "RegionOne"
 ANY_MEMBER = "/"  # In the hints of a group, it stands for each member. No name holds a slash.
+
+
+def with_hints(checked: Checked, hints: JsonObject) -> Checked:
+    """Adds the order that `planning.hints` found for the stack."""
+    for after in filter(None, map(hints.get, ("named", "after"))):
+        known = checked.requires.keys()
+        implied = {name: known & set(after[name]) for name in known if name in after}
+        checked = replace(checked, requires=with_implied(checked.requires, implied))
+    return checked
 
 
 class StackNode:

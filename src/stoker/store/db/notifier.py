@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-EVERY_STACK = "stacks"  # An operation began or ended, on any stack.
+EVERY_STACK = "stacks"  # An operation began or ended, on any stack. A refresh may not say so.
 
 
 def stack_topic(root_id: str) -> str:

@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Final
 
-from sqlalchemy import Connection, case, delete, exists, select, update
+from sqlalchemy import Connection, bindparam, case, delete, exists, select, update
 
 from stoker.store.db.connect import upsert
+from stoker.store.db.prepared import fetch_first
 from stoker.store.tables.stacks import operations, stacks
 from stoker.store.tables.trusts import trusts
 
@@ -15,6 +16,7 @@ TRUSTING_ROOT: Final = case(
 ).label("trusting_root")
 
 _RECORD = select(*(each for each in trusts.columns if each is not trusts.c.in_force))
+_IN_FORCE = _RECORD.where(trusts.c.root_id == bindparam("root"), trusts.c.in_force)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,7 @@ class TrustRecord:
 
 
 def trust_of(connection: Connection, root_id: str) -> TrustRecord | None:
-    row = connection.execute(_RECORD.where(trusts.c.root_id == root_id, trusts.c.in_force)).first()
+    row = fetch_first(connection, _IN_FORCE, {"root": root_id})
     return TrustRecord(*row) if row else None
 
 
