@@ -13,8 +13,7 @@ from typing_extensions import TypedDict
 
 from stoker.agent import SHARED_MODULES
 from stoker.api.http.answers import Answer, Router, non_json
-from stoker.api.http.dependencies import TheBackend
-from stoker.api.routes.guest.common import GUEST, TheGuest, guest_of
+from stoker.api.routes.guest.common import GUEST, guest_of
 from stoker.application.long_polling import first_of
 from stoker.model.errors import Unavailable
 from stoker.model.values import JsonObject
@@ -53,13 +52,12 @@ def _program() -> bytes:
 @router.get("/work", responses={304: {"description": "The work has not changed."}})
 async def poll_for_work(
     request: Request,
-    backend: TheBackend,
-    access: TheGuest,
     wait: Annotated[int, Query(ge=0)] = 0,
     agent: Annotated[int, Query(description="The version of the agent that asks.")] = 1,
 ) -> Answer[Work] | Response:
     """Answers 304 if the work still has the ETag in If-None-Match after `wait` seconds."""
-    clock = asyncio.get_running_loop()
+    clock, access = asyncio.get_running_loop(), await guest_of(request)
+    backend = access.backend
     deadline = clock.time() + min(wait, _LONGEST_WAIT_SECONDS)
     with access.polling_for_work() as changed:
         while True:
