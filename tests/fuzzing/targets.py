@@ -19,14 +19,27 @@ from stoker.clouds.local.boot.user_data import translate
 from stoker.identity.ec2_signatures import SignatureV4, SignedRequest, guest_who_signed
 from stoker.model.errors import StokerError
 from stoker.model.guests.keys import GuestKey
+from stoker.model.guests.software import Config
+from stoker.model.json_bytes import dump_json
 from stoker.model.limits import Limits
 from stoker.resources.software import mime
+from stoker.resources.software.reports import result_of
 from stoker.resources.waiting.signals import read_cfn_signal, read_signal
 from stoker.template.blueprint import NO_STACK_YET, Bundle
 
 # Small limits keep each try quick.
 LIMITS = Limits(max_resources=200, max_values=20_000, max_expression_seconds=0.5)
 CATALOG = Catalog(LIMITS)
+DEPLOYED = Config(
+    id="id",
+    name="name",
+    group="script",
+    config="true",
+    inputs=[{"name": "key", "value": "secret"}],
+    outputs=[{"name": "out"}, {"name": "bad", "error_output": True}],
+    masks={"inputs": [{"name": "key", "value": "******"}]},
+    created_at=0,
+)
 
 
 def finish(coroutine):
@@ -50,6 +63,8 @@ def user_data(data):
 
 
 def signal(data):
+    """As a handle and a deployment read it. What they accept must be fit to store."""
+
     async def body():
         return data
 
@@ -58,7 +73,9 @@ def signal(data):
         parsed = finish(signal_body(SimpleNamespace(body=body)))
     with suppress(StokerError):
         read_cfn_signal(parsed)
-    read_signal(parsed)
+    if isinstance(parsed, dict) and "deploy_status_code" in parsed:
+        return dump_json(result_of(parsed, DEPLOYED))
+    return dump_json(read_signal(parsed))
 
 
 class AnyGuest:
@@ -171,6 +188,7 @@ TARGETS = {
         [
             json.dumps({"id": 1.5, "status": "SUCCESS", "reason": "r", "data": [{"a": None}]}),
             json.dumps({"UniqueId": "1", "Status": "FAILURE", "Reason": "r", "Data": "d"}),
+            json.dumps({"deploy_status_code": "1", "deploy_stderr": "secret", "bad": ["\ud800"]}),
         ],
     ),
     "query": Target(
