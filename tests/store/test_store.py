@@ -86,6 +86,13 @@ async def test_a_read_of_prepared_statements_sees_one_moment(database):
     assert await database.read_row(fetch_value, counting, {}) == 1
 
 
+def test_an_up_to_date_store_opens_without_alembic(database, database_url, keyring, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stoker.store.migrations.upgrade", None)
+    again = Database(database_url, keyring)
+    assert again.engine.url == database.engine.url
+    again.close()
+
+
 def test_a_newer_store_is_refused_untouched(database, database_url, keyring):
     def everything(connection):
         names = ("alembic_version", *metadata.tables)
