@@ -1,7 +1,6 @@
 """AWS::EC2::Instance."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, ClassVar
 
@@ -9,8 +8,6 @@ from pydantic import Field
 
 from stoker.clouds import compute
 from stoker.clouds.cloud import Cloud
-from stoker.clouds.errors import Missing
-from stoker.clouds.volumes import Volume
 from stoker.model.values import Json, JsonObject
 from stoker.plugin import (
     Attribute,
@@ -23,7 +20,7 @@ from stoker.plugin import (
     Step,
     StepFailed,
 )
-from stoker.resources.ec2 import launch_template, public_addresses
+from stoker.resources.ec2 import launch_template, listed_volumes, public_addresses
 from stoker.resources.ec2.instance_properties import InstanceProperties, Interface, account_use
 from stoker.resources.ec2.tags import TakesStackTags
 from stoker.resources.ec2.vpc import ec2_options
@@ -34,7 +31,6 @@ from stoker.resources.shared.declarations import (
     known_maps,
 )
 from stoker.resources.shared.dependencies import Siblings, named_by
-from stoker.resources.shared.finder import Finder
 from stoker.resources.shared.preflight import findings
 from stoker.resources.software import cfn_helpers
 from stoker.resources.software.boot import Boot
@@ -153,12 +149,31 @@ class Instance(TakesStackTags[InstanceProperties], MachineResource[InstancePrope
         self, step: Step, before: InstanceProperties, wanted: InstanceProperties
     ) -> Outcome:
         if "Volumes" in step.changed:
-            await _move_volumes(step, (await self.existing(step)).id, before, wanted)
+            await listed_volumes.note(step, before, wanted)
+            await listed_volumes.move(step, (await self.existing(step)).id, wanted)
         outcome = await super().update(step, before, wanted)
-        if step.changed.isdisjoint(_WIRED) or not public_addresses.was_given(step):
+        rewired = not step.changed.isdisjoint(_WIRED)
+        return await self._with_launch_address(step, wanted, outcome) if rewired else outcome
+
+    async def release(self, step: Step, recorded: InstanceProperties) -> None:
+        await listed_volumes.note(step, recorded)
+        await super().release(step, recorded)
+
+    async def reclaim(self, step: Step, recorded: InstanceProperties) -> Outcome:
+        if instance := await self.owned(step):
+            await listed_volumes.note(step, recorded)
+            await listed_volumes.move(step, instance.id, recorded)
+        outcome = await super().reclaim(step, recorded)
+        return await self._with_launch_address(step, recorded, outcome)
+
+    async def _with_launch_address(
+        self, step: Step, given: InstanceProperties, outcome: Outcome
+    ) -> Outcome:
+        """Its first interface may be a new one, to which the address must lead."""
+        if not public_addresses.was_given(step):
             return outcome
         await public_addresses.give(step, await self.existing(step))
-        return await self.refresh(step, wanted)
+        return await self.refresh(step, given)
 
     async def signal(self, step: ResourceContext, recorded: Json, body: Json) -> None:
         await cfn_helpers.accept_from_machine(step, body)
@@ -190,16 +205,3 @@ class Instance(TakesStackTags[InstanceProperties], MachineResource[InstancePrope
 
 def _launched(data: Mapping[str, Json], wanted: InstanceProperties) -> InstanceProperties:
     return wanted.over(data["launch"]) if "launch" in data else wanted
-
-
-async def _move_volumes(
-    step: Step, id: str, before: InstanceProperties, wanted: InstanceProperties
-) -> None:
-    find, volumes = Finder.of(step), step.cloud.volumes
-    for each in before.volumes:
-        if each not in wanted.volumes:
-            with suppress(Missing):
-                await volumes.detach(step.project, await find.id(Volume, each.volume_id), id)
-    for each in wanted.volumes:
-        volume_id = await find.id(Volume, each.volume_id)
-        await volumes.attach(step.project, volume_id, id, device=each.device)

@@ -1,4 +1,4 @@
-"""Resources that stand for something which the cloud holds only once, under new names."""
+"""Links, addresses, keys and volumes that pass to another resource, in both dialects."""
 
 import json
 
@@ -7,6 +7,7 @@ import pytest
 from stoker.clouds.compute import Instance
 from stoker.clouds.errors import Invalid
 from stoker.clouds.networks import Port, PublicAddress, Router
+from stoker.clouds.volumes import Volume
 from tests.fixtures import stacks as heat
 from tests.resources.aws.templates import att, aws, cfn, instance, ref
 from tests.resources.templates import leaves_nothing, network, succeeds, updated
@@ -97,6 +98,45 @@ async def test_an_address_from_launch_goes_with_the_gateway(stacks, sim, table):
     await updated(stack, cfn(vpc()))
 
     assert sim.every(PublicAddress) == [] and not is_open(sim)
+
+
+async def test_an_instance_that_made_way_gets_its_public_address_back(stacks, sim):
+    stack = await succeeds(stacks.up(cfn(vpc() | {"Attached": ATTACHMENT})))
+    (address,) = sim.every(PublicAddress)
+    sim.fail_next("remove_subnet", Invalid("planted"))
+
+    await stack.update(cfn(vpc("10.7.0.0/23") | {"Attached": ATTACHMENT}), rollback=True)
+
+    assert stack.status == "ROLLBACK_COMPLETE", stack.reason
+    assert [each.nics[0].public_addresses for each in sim.every(Instance)] == [(address.address,)]
+
+
+@pytest.mark.parametrize("failing", [None, 0, 1, 2, 3])
+async def test_instances_pass_round_the_volumes_that_they_list(stacks, sim, failing):
+    def template(order):
+        listed = [
+            {"VolumeId": ref(name), "Device": f"/dev/sd{device}"}
+            for name, device in zip(order, "fgfg", strict=True)
+        ]
+        disks = {name: aws("EC2::Volume", Size=1, AvailabilityZone="zone-a") for name in order}
+        return cfn(
+            disks | {"One": instance(Volumes=listed[:2]), "Two": instance(Volumes=listed[2:])}
+        )
+
+    def attached():
+        held = {(a.instance_id, a.device): e.id for e in sim.every(Volume) for a in e.attachments}
+        places = [(stack.ids[name], f"/dev/sd{at}") for name in ("One", "Two") for at in "fg"]
+        return [held.get(each) for each in places]
+
+    stack = await succeeds(stacks.up(template("ABCD")))
+    if failing is not None:
+        sim.fail_next("attach", Invalid("planted"), skip=failing, after=True)
+
+    await stack.update(template("BCDA"), rollback=True)
+
+    status, order = ("UPDATE", "BCDA") if failing is None else ("ROLLBACK", "ABCD")
+    assert stack.status == f"{status}_COMPLETE", stack.reason
+    assert attached() == [stack.ids[name] for name in order]
 
 
 @pytest.mark.parametrize(("name", "cidr"), [("Other", "10.7.1.0/24"), ("Nat", "10.7.0.0/23")])
