@@ -1,30 +1,24 @@
 """Reads parts of a root stack's tree, at a cost that does not grow with the rest of it."""
 
 from collections.abc import Collection, Iterator
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import cycle, islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
+from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
 from stoker.store.db.prepared import fetch_all
 from stoker.store.queries.stacks import SELECT_RESOURCES, SELECT_STACKS, get_stack
 from stoker.store.records import ResourceRecord, StackRecord
 from stoker.store.tables.stacks import UNSETTLED, resources, stacks
 
-_MOST_IN_A_QUERY = 500
+_MOST_IN_A_QUERY = 128
 
-
-def _among(column: ColumnElement[str]) -> ColumnElement[bool]:
-    return column.in_(bindparam("among", expanding=True))
-
-
-_STACKS = SELECT_STACKS.where(_among(stacks.c.id), stacks.c.deleted_at.is_(None))
-_BY_ID = SELECT_RESOURCES.where(_among(resources.c.id))
-_BY_STACK = SELECT_RESOURCES.where(_among(resources.c.stack_id))
-_BY_NAME = SELECT_RESOURCES.where(
-    resources.c.stack_id == bindparam("stack"), _among(resources.c.name)
-)
+# Each with the column whose value is to be among those given.
+_STACKS = SELECT_STACKS.where(stacks.c.deleted_at.is_(None)), "id"
+_BY_ID = SELECT_RESOURCES, "id"
+_BY_STACK = SELECT_RESOURCES, "stack_id"
+_BY_NAME = SELECT_RESOURCES.where(resources.c.stack_id == bindparam("stack")), "name"
 _BY_PHYSICAL_ID = SELECT_RESOURCES.where(resources.c.physical_id == bindparam("id"))
 _UNSETTLED = SELECT_RESOURCES.where(resources.c.root_id == bindparam("root"), UNSETTLED)
 _COUNT_UNDER = select(func.count()).where(resources.c.root_id == bindparam("id"))
@@ -89,8 +83,17 @@ def count_in(connection: Connection, stack_id: str) -> int:
 
 
 def _rows(
-    connection: Connection, query: Select[Any], among: Collection[str], **more: str
+    connection: Connection, query: tuple[Select[Any], str], among: Collection[str], **more: str
 ) -> Iterator[Row[Any]]:
+    """Values are repeated up to a power of two, so that few statements need to stay prepared."""
     values = iter(among)
     while chunk := list(islice(values, _MOST_IN_A_QUERY)):
-        yield from connection.execute(query, {"among": chunk, **more}).all()
+        names = [f"among_{n}" for n in range(1 << (len(chunk) - 1).bit_length())]
+        given = dict(zip(names, cycle(chunk)))
+        yield from fetch_all(connection, _among(*query, *names), given | more)
+
+
+@cache
+def _among(query: Select[Any], column: str, *parameters: str) -> Select[Any]:
+    key = query.selected_columns[column]
+    return query.where(key.in_([bindparam(each, type_=key.type) for each in parameters]))
