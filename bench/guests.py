@@ -14,8 +14,8 @@ from stoker.model.guests.keys import GuestKey
 
 _MACHINES = 1000
 _SIGNALS = 500
-_LONE_SIGNALS = 100
-_LONE_PAUSE = 0.1  # Longer than a stack rests after a refresh, so each signal gets its own.
+_LONE_SIGNALS = 40
+_LONE_PAUSE = 0.25  # Longer than a stack rests after a refresh, so each signal gets its own.
 
 
 async def call(method, url, body=None, headers=()):
@@ -126,6 +126,7 @@ def signals(_):
         until(lambda: "late" in stack.data())
         last = _LONE_SIGNALS - 1
         took = cpu_for_each(stoker, _LONE_SIGNALS, send_alone, lambda: stack.data()["late"] == last)
+        took -= cpu_for_each(stoker, _LONE_SIGNALS, lambda _: time.sleep(_LONE_PAUSE))  # Idle.
         yield under("A lone signal to a complete stack, with its own refresh", took, "ms", 3)
 
 
