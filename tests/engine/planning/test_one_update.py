@@ -42,8 +42,11 @@ async def test_two_ports_swap_their_addresses(stacks, sim):
     stack = await stacks.up(hot({**network(), "a": port("10.1.0.11"), "b": port("10.1.0.12")}))
     before = stack.ids
 
-    await updated(stack, hot({**network(), "a": port("10.1.0.12"), "b": port("10.1.0.11")}))
+    plan = await updated(stack, hot({**network(), "a": port("10.1.0.12"), "b": port("10.1.0.11")}))
 
+    # Either may have its turn first.
+    told = sorted(each.interruption.partition(" gives up")[0] for each in plan.changes)
+    assert told == ["if need be, it", "it"]
     held = [found(sim, Port, before[name]).fixed_ips[0].address for name in "ab"]
     assert (held, stack.ids) == (["10.1.0.12", "10.1.0.11"], before)
 

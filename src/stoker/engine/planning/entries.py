@@ -150,7 +150,8 @@ def add_releases(entries: Iterable[Entry], others: Iterable[Entry]) -> None:
     by_id = {each.resource_id: each for each in others if each.resource_id}
     for entry in entries:
         if other := by_id.get(entry.resource_id or ""):
-            entry.interruption = entry.interruption or other.interruption
+            if other.interruption and not entry.interruption:
+                entry.interruption = f"if need be, {other.interruption}"
             if entry.action.cost < other.action.cost <= Verb.REPLACE.cost and not entry.nests:
                 entry.action, entry.reason, entry.certain = other.action, other.reason, False
                 entry.loses = entry.loses or other.loses

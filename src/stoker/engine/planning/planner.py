@@ -1,7 +1,7 @@
 """Makes a plan by simulating the graph of changes on a copy of the tree. It does no I/O."""
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -44,18 +44,28 @@ def plan_entries(
     if untouched and _may_hide_releases(entries):
         # The cloud must not be asked about ids that are made up.
         silent = replace(mode, answers=mode.answers.copy())
-        again = PlannerWithIds(ChangeGraph(untouched, silent, end_state))
+        again = _SecondLook(ChangeGraph(untouched, silent, end_state))
         add_releases(entries, again.run(checked, focus))
     return entries
 
 
 def _may_hide_releases(entries: Collection[Entry]) -> bool:
-    """Whether a claim leads through an id that is not yet known, while some holder changes."""
-    acting = [each for each in entries if each.action is not Verb.NONE]
-    wanted = filter(None, (each.wanted for each in acting))
-    return any(each.recorded and not each.nests for each in acting) and any(
-        declares_ties(each.handler) and has_unknown(each.properties) for each in wanted
-    )
+    """Whether a claim leads through an id that is not yet known, or the order decides who waits."""
+    acting = [each for each in entries if each.action is not Verb.NONE and not each.nests]
+    tied = [each for each in acting if each.wanted and declares_ties(each.wanted.handler)]
+    unknown = (each.wanted and has_unknown(each.wanted.properties) for each in tied)
+    if any(each.recorded for each in acting) and any(unknown):
+        return True
+    return len(tied) > 1 and any(map(_lets_go_by_itself, tied))
+
+
+def _lets_go_by_itself(entry: Entry) -> bool:
+    """Then it has to make way only if the other resource's turn comes first."""
+    if not (entry.recorded and entry.action is Verb.UPDATE):
+        return False
+    state = entry.recorded.state
+    ties = (*(state.claims or ()), *(each.claim for each in state.uses))
+    return not {e.property for e in ties}.isdisjoint(e.name for e in entry.differences)
 
 
 def end_state(graph: ChangeGraph) -> Holders:
@@ -133,13 +143,16 @@ class Planner:
         changes = self.graph.open(stack, checked, focus=focus, everything=everything)
         if focus is None:
             list(add_lacking(stack, checked))
-        for name in TopologicalSorter(changes.checked.requires).static_order():
+        for name in self.in_order(changes.checked.requires):
             if changes.concerns(name):
                 self._visit(changes, name)
         if focus is None:
             forget_refreshed(stack, self.entries.kept)
         if stack.parent:
             stack.record.outputs = evaluate_outputs(stack, checked.blueprint)
+
+    def in_order(self, requires: Mapping[str, Collection[str]]) -> Iterable[str]:
+        return TopologicalSorter(requires).static_order()
 
     def _visit(self, changes: StackChanges, name: str) -> None:
         resources, definition = changes.stack.resources, changes.checked.blueprint.resources[name]
@@ -233,6 +246,17 @@ class PlannerWithIds(Planner):
             node.record.physical_id = wanted.external_id or node.key
             node.record.state.reference = None
             self.graph.holders.index(node)
+
+
+class _SecondLook(PlannerWithIds):
+    """An operation starts names together that this takes in turn, so it tries the other order."""
+
+    def in_order(self, requires: Mapping[str, Collection[str]]) -> Iterable[str]:
+        sorter = TopologicalSorter(requires)
+        sorter.prepare()
+        while ready := sorter.get_ready():
+            yield from reversed(ready)
+            sorter.done(*ready)
 
 
 def _compiled(node: ResourceNode, wanted: DesiredState) -> Checked | None:
