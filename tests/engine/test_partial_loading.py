@@ -8,11 +8,15 @@ from stoker.catalog.catalog import Catalog
 from stoker.clouds.load_balancing import Pool
 from stoker.clouds.volumes import Volume
 from stoker.controllers.healing.survey import Survey
+from stoker.engine.apply.resource_change import ResourceChange
 from stoker.engine.apply.step import RunningStep
 from stoker.engine.planning.approval import Approval, Harm
+from stoker.engine.planning.nodes import SetMetadata
+from stoker.engine.queue import runner
 from stoker.engine.requests.marks import set_protection
 from stoker.plugin.private.scaling import Resize
 from stoker.store.queries.maintenance import healed_roots
+from stoker.store.queries.operations import change_operation
 from stoker.store.queries.stacks import find_resource
 from stoker.store.records import ResourceRecord
 from stoker.template.blueprint import Bundle
@@ -130,6 +134,36 @@ async def test_a_late_signal_reads_and_compiles_only_what_it_can_change(
     await stack.update(**changed)
     await stack.signal("handle", {"id": "a", "data": 4})
     assert stack.outputs["new"] == json.dumps({"a": 4})
+
+
+async def test_a_refresh_that_an_update_overtakes_reads_what_the_new_metadata_needs(
+    stacks, monkeypatch
+):
+    stack = await stacks.up(**signalled(0), wait=False)
+    await stack.waiting("wait")
+    await stack.signal("handle")
+    changed, load_part, run, seen = signalled(0), runner.load_part, ResourceChange.run, []
+    changed["template"]["resources"]["reader"]["metadata"] = {
+        "seen": [attr("wait", "data"), attr("apart", "value")]
+    }
+
+    async def overtaken(*arguments):
+        monkeypatch.setattr(runner, "load_part", load_part)
+        await stack.update(**changed, wait=False)
+        await stacks.database.write(change_operation, refresh, stop=None)  # It has yet to hear.
+        return await load_part(*arguments)
+
+    async def noting(change, node):
+        if isinstance(node, SetMetadata):
+            seen.append(node.wanted.metadata.value["seen"][1])
+        await run(change, node)
+
+    monkeypatch.setattr(runner, "load_part", overtaken)
+    monkeypatch.setattr(ResourceChange, "run", noting)
+    refresh = await stacks.engine.adjustments.refresh(stack.resources["handle"].id)
+    await stack.settle()
+
+    assert seen == ["unread"]
 
 
 async def test_an_output_that_reads_every_member_still_gets_them_all(stacks):

@@ -9,6 +9,7 @@ from stoker.engine.apply.teardown import clean_up, drop_failed_tries
 from stoker.engine.apply.walk import Walk
 from stoker.engine.planning.focus import Focus
 from stoker.engine.runtime.kept_definitions import Kept
+from stoker.engine.state.partial_loading import load_stack
 from stoker.model.states import Action, Status
 
 
@@ -28,6 +29,8 @@ async def adjust(walk: Walk, definition: Kept) -> None:
         walk.mark(node, Action.CHECK, Status.FAILED, options.replace[node.key])
     if focus.refreshing and walk.settled:
         checked = definition.reaches.of(frozenset(path[0] for path in focus.targets)).checked
+    elif root.partial:  # An update was accepted between this refresh's claim and its read.
+        await load_stack(walk.context, root, deep=False)
     outputs = root.record.outputs
     await converge_targets(walk, root, checked, walk.halt, focus)
     root.record.outputs = outputs | root.record.outputs  # A refresh renews only some.
