@@ -136,6 +136,32 @@ async def test_a_late_signal_reads_and_compiles_only_what_it_can_change(
     assert stack.outputs["new"] == json.dumps({"a": 4})
 
 
+async def test_a_late_signal_enters_a_group_only_for_what_it_can_change_there(stacks, rows_read):
+    member = server(metadata={"h": ref("handle")})
+    facade = hot({"a": dummy(metadata={"resource_facade": "metadata"})})
+    resources = {
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "wait": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=60),
+        "g": resource("OS::Heat::ResourceGroup", count=3, resource_def=member),
+        "nested": resource("facade.yaml", metadata={"seen": attr("wait", "data")}),
+    }
+    template = hot(resources, {"all": [attr("g", "refs")], "data": attr("wait", "data")})
+    stack = await stacks.up(template, files={"facade.yaml": json.dumps(facade)}, wait=False)
+    await stack.waiting("wait")
+    await stack.signal("handle")
+    members = {each.id for each in stack.child("g").resources.values()}
+    handle, before = stack.resources["handle"].id, stack.outputs
+    rows_read.clear()
+
+    await stacks.engine.resources.signal(handle, {"data": "late"})
+    await stack.settle()
+
+    assert rows_read.isdisjoint(members)
+    data = json.dumps({"1": None, "2": "late"})
+    assert stack.outputs == {**before, "data": data}
+    assert stack.child("nested").resources["a"].state.metadata == {"seen": data}
+
+
 async def test_a_refresh_that_an_update_overtakes_reads_what_the_new_metadata_needs(
     stacks, monkeypatch
 ):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from stoker.catalog.checked import Checked
 from stoker.engine.apply.converge import converge_targets, settle
 from stoker.engine.apply.failed_adjustments import targets_of
 from stoker.engine.apply.failure import Failure
@@ -9,8 +10,12 @@ from stoker.engine.apply.teardown import clean_up, drop_failed_tries
 from stoker.engine.apply.walk import Walk
 from stoker.engine.planning.focus import Focus
 from stoker.engine.runtime.kept_definitions import Kept
+from stoker.engine.state.journal import retry_outages
 from stoker.engine.state.partial_loading import load_stack
+from stoker.engine.state.refresh_reach import Reaches, is_refreshed
+from stoker.model.errors import NotFound
 from stoker.model.states import Action, Status
+from stoker.store.queries.subtrees import nested_kinds
 
 
 async def adjust(walk: Walk, definition: Kept) -> None:
@@ -28,7 +33,7 @@ async def adjust(walk: Walk, definition: Kept) -> None:
     for node in focus.condemn():
         walk.mark(node, Action.CHECK, Status.FAILED, options.replace[node.key])
     if focus.refreshing and walk.settled:
-        checked = definition.reaches.of(frozenset(path[0] for path in focus.targets)).checked
+        checked = await _reached(walk, definition.reaches, focus)
     elif root.partial:  # An update was accepted between this refresh's claim and its read.
         await load_stack(walk.context, root, deep=False)
     outputs = root.record.outputs
@@ -42,3 +47,16 @@ async def adjust(walk: Walk, definition: Kept) -> None:
         raise walk.failures[0]
     if not focus.refreshing:
         await clean_up(walk, root, walk.halt)
+
+
+async def _reached(walk: Walk, reaches: Reaches, focus: Focus) -> Checked:
+    """The part of the root stack's definition that a refresh must visit."""
+    context, root, names = walk.context, walk.tree.root, frozenset(e[0] for e in focus.targets)
+    checked = reaches.of(names).checked
+    dependants = map(root.resources.get, checked.requires.keys() - names)
+    if any(node and node.child for node in dependants):
+        kinds = await retry_outages(lambda: context.database.read(nested_kinds, root.record.id))
+        with suppress(NotFound):  # A plug-in is not installed, which the visit reports.
+            if not any(is_refreshed(context.catalog.find(kind)) for kind in kinds):
+                return reaches.of(names, enters=False).checked
+    return checked

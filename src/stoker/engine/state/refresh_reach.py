@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stoker.catalog.catalog import Catalog
 from stoker.catalog.checked import Checked, type_name
 from stoker.engine.state.stack_node import with_hints
 from stoker.model.values import JsonObject
+from stoker.plugin import ResourceType
 from stoker.plugin.private.nesting import NestingType
 from stoker.template.blueprint import ResourceDefinition
 
@@ -26,7 +27,10 @@ class Reach(NamedTuple):
 
 
 class Reaches:
-    """`of` takes the names in the root stack that are, or that hold, the refresh's targets."""
+    """`of` takes the names in the root stack that are, or that hold, the refresh's targets.
+
+    With `enters` false, the caller has seen that no nested stack holds a type that `is_refreshed`.
+    """
 
     def __init__(self, catalog: Catalog, checked: Checked, hints: JsonObject) -> None:
         self._catalog, self._checked, self._hints = catalog, checked, hints
@@ -40,12 +44,14 @@ class Reaches:
                 found[each].append(name)
         return found
 
-    def _reach(self, targets: frozenset[str]) -> Reach:
+    def _reach(self, targets: frozenset[str], enters: bool = True) -> Reach:
         blueprint = self._checked.blueprint
         definitions = blueprint.resources
         targets = frozenset(each for each in targets if each in definitions)
         below = targets | self._below(targets, stop=lambda _: False)
-        changing = {each for each in below if self._may_change(definitions[each], each in targets)}
+        changing = {
+            each for each in below if self._may_change(definitions[each], each in targets, enters)
+        }
         readers = {
             each
             for each in below
@@ -75,12 +81,17 @@ class Reaches:
                         waiting.append(each)
         return found
 
-    def _may_change(self, definition: ResourceDefinition, is_target: bool) -> bool:
-        """Whether its attributes may. `StackChanges` refreshes no other resource."""
+    def _may_change(self, definition: ResourceDefinition, is_target: bool, enters: bool) -> bool:
+        """Whether its attributes may. A nested template can read its own resource's metadata."""
         handler = self._catalog.find(type_name(definition))
-        if isinstance(handler, NestingType):
+        if isinstance(handler, NestingType) and (enters or is_target or definition.metadata):
             return True
-        return handler.implements("refresh") and (is_target or not handler.uses_cloud)
+        return is_refreshed(handler) or (is_target and handler.implements("refresh"))
+
+
+def is_refreshed(handler: ResourceType[Any]) -> bool:
+    """Whether `StackChanges` reads such a resource again where it only depends on a target."""
+    return handler.implements("refresh") and not handler.uses_cloud
 
 
 def _references(definition: ResourceDefinition) -> set[str]:

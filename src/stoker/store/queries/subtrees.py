@@ -21,6 +21,11 @@ _BY_STACK = SELECT_RESOURCES, "stack_id"
 _BY_NAME = SELECT_RESOURCES.where(resources.c.stack_id == bindparam("stack")), "name"
 _BY_PHYSICAL_ID = SELECT_RESOURCES.where(resources.c.physical_id == bindparam("id"))
 _UNSETTLED = SELECT_RESOURCES.where(resources.c.root_id == bindparam("root"), UNSETTLED)
+_NESTED_KINDS = (
+    select(resources.c.kind)
+    .where(resources.c.root_id == bindparam("root"), resources.c.stack_id != resources.c.root_id)
+    .distinct()
+)
 _COUNT_UNDER = select(func.count()).where(resources.c.root_id == bindparam("id"))
 _COUNT_IN = select(func.count()).where(resources.c.stack_id == bindparam("id"))
 
@@ -72,6 +77,11 @@ def unsettled_resources(connection: Connection, root_id: str) -> list[ResourceRe
             fetch_all(connection, _UNSETTLED, {"root": root_id}),
         )
     )
+
+
+def nested_kinds(connection: Connection, root_id: str) -> list[str]:
+    """The names of the types in the root's nested stacks. The database scans their rows."""
+    return [row.kind for row in fetch_all(connection, _NESTED_KINDS, {"root": root_id})]
 
 
 def count_under(connection: Connection, root_id: str) -> int:
