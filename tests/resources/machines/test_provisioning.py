@@ -35,6 +35,15 @@ async def test_machines_spread_over_zones_with_one_look(stacks, sim):
     assert sorted(zones(sim).values()) == [3, 3, 3]
 
 
+async def test_a_wave_of_machines_that_follows_a_large_one_does_not_look_again(clock, stacks, sim):
+    first = {f"s{n}": server() for n in range(101)}
+    await succeeds(stacks.up(hot({**first, "last": {**server(), "depends_on": list(first)}})))
+
+    assert list(zones(sim).values()) == [34, 34, 34]
+    calls = [each.name for each in sim.calls() if each.changing or each.name == "placements"]
+    assert calls[-2:] == ["ensure_instance"] * 2
+
+
 async def test_each_group_spreads_by_itself_though_its_members_are_stacks(stacks, sim):
     def group(role):
         member = {"type": "member.yaml", "properties": {"role": role}}

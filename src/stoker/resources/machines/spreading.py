@@ -5,8 +5,12 @@ from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
+from stoker.model import clock
 from stoker.plugin import ResourceContext, Step
 from stoker.resources.shared.concurrency import lock
+
+_LARGE = 100
+_WAVE_SECONDS = 1
 
 
 def spread_group(step: Step) -> str:
@@ -26,8 +30,13 @@ class ZoneCounts:
     def __init__(self) -> None:
         self.users = 0
         self.loaded = False
+        self.idle_since = 0.0
         self._zones: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
+
+    @property
+    def is_large(self) -> bool:
+        return len(self._zones) > _LARGE
 
     def load(self, placements: Mapping[str, str]) -> None:
         self._zones.update(placements)
@@ -50,6 +59,8 @@ class ZoneCounts:
 # Machines that start together share one count, so that it takes one call and they see each
 # other. It is kept under the lock that they share, and dropped when the last of them is done.
 _in_use: dict[object, ZoneCounts] = {}
+# A large group's machines start in many waves, and each wave would list all those before it.
+_between_waves: dict[object, ZoneCounts] = {}
 
 
 @asynccontextmanager
@@ -57,7 +68,10 @@ async def zone_counts(
     step: ResourceContext, group: str, *, needed: bool
 ) -> AsyncIterator[ZoneCounts]:
     loading = lock("zones", group)
-    counts = _in_use.setdefault(loading, ZoneCounts())
+    for key, each in list(_between_waves.items()):
+        if clock.steady() > each.idle_since + _WAVE_SECONDS:
+            del _between_waves[key]
+    counts = _in_use.setdefault(loading, _between_waves.pop(loading, ZoneCounts()))
     counts.users += 1
     try:
         async with loading:
@@ -68,6 +82,8 @@ async def zone_counts(
         counts.users -= 1
         if not counts.users:
             del _in_use[loading]
+            if counts.is_large:
+                _between_waves[loading], counts.idle_since = counts, clock.steady()
 
 
 def _label(*parts: str) -> str:
