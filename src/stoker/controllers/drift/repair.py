@@ -12,8 +12,8 @@ from stoker.engine.planning.approval import Approval, Harm
 from stoker.engine.planning.decide import OperationMode, Verb
 from stoker.engine.planning.focus import Focus
 from stoker.engine.planning.plan import Difference, Entry, Plan
-from stoker.engine.planning.planner import plan_entries
-from stoker.engine.planning.removals import loss_of
+from stoker.engine.planning.simulation.planner import plan_entries
+from stoker.engine.planning.simulation.removals import loss_of
 from stoker.engine.requests.protection import fate
 from stoker.engine.runtime.worker import off_the_loop
 from stoker.engine.state.loading import bundle_of

@@ -12,8 +12,8 @@ from stoker.engine.apply.teardown import clean_up_early
 from stoker.engine.apply.walk import Walk
 from stoker.engine.planning.children import compile_child_off_loop, ensure_child, region_of
 from stoker.engine.planning.desired_state import DesiredState
-from stoker.engine.planning.planner import outdated
 from stoker.engine.planning.scope import shown_document, shown_parameters
+from stoker.engine.planning.simulation.planner import outdated
 from stoker.engine.state.journal import retry_outages
 from stoker.engine.state.partial_loading import load_members, load_stack
 from stoker.engine.state.resource_node import ResourceNode

@@ -11,8 +11,8 @@ from stoker.engine.apply.traversal import K, walk_graph
 from stoker.engine.planning.approval import Approval, Harm
 from stoker.engine.planning.decide import OperationMode
 from stoker.engine.planning.graph import ChangeGraph
-from stoker.engine.planning.planner import end_state
 from stoker.engine.planning.questions import Answers
+from stoker.engine.planning.simulation.planner import end_state
 from stoker.engine.runtime.context import EngineContext
 from stoker.engine.runtime.recent_lookups import RecentLookups
 from stoker.engine.state.events import resource_event, stack_event

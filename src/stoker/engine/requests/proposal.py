@@ -8,9 +8,7 @@ from stoker import __version__
 from stoker.catalog.checked import Validation
 from stoker.engine.apply.up_to_date import is_up_to_date
 from stoker.engine.planning.decide import OperationMode, Verb
-from stoker.engine.planning.hints import find_hints, needs_hints
 from stoker.engine.planning.plan import Entry
-from stoker.engine.planning.planner import plan_entries
 from stoker.engine.planning.preflight import (
     Candidate,
     cloud_errors_refused,
@@ -19,6 +17,8 @@ from stoker.engine.planning.preflight import (
 )
 from stoker.engine.planning.questions import Answers
 from stoker.engine.planning.scope import shown_document, shown_parameters
+from stoker.engine.planning.simulation.hints import find_hints, needs_hints
+from stoker.engine.planning.simulation.planner import plan_entries
 from stoker.engine.requests.aws_account import validate_in_account
 from stoker.engine.runtime.context import EngineContext
 from stoker.engine.runtime.worker import off_the_loop, off_the_loop_if

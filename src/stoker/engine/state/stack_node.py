@@ -21,7 +21,7 @@ ANY_MEMBER = "/"  # In the hints of a group, it stands for each member. No name 
 
 
 def with_hints(checked: Checked, hints: JsonObject) -> Checked:
-    """Adds the order that `planning.hints` found for the stack."""
+    """Adds the order that `simulation.hints` found for the stack."""
     for after in filter(None, map(hints.get, ("named", "after"))):
         known = checked.requires.keys()
         implied = {name: known & set(after[name]) for name in known if name in after}
@@ -77,7 +77,7 @@ class StackNode:
 
     @property
     def hints(self) -> JsonObject:
-        """This stack's part of what `planning.hints` found for the whole definition."""
+        """This stack's part of what `simulation.hints` found for the whole definition."""
         if self.parent is None:
             return self.tree.hints
         inside = self.parent.stack.hints.get("inside", {})

@@ -8,19 +8,23 @@ from graphlib import TopologicalSorter
 
 from stoker.catalog.checked import Checked
 from stoker.engine.planning import nodes
-from stoker.engine.planning.alike_members import AlikeMembers
 from stoker.engine.planning.arrange import add_lacking, declared_move
 from stoker.engine.planning.children import compile_child, ensure_child, region_of
 from stoker.engine.planning.decide import OperationMode, Refusal, Verb
 from stoker.engine.planning.desired_state import DesiredState
-from stoker.engine.planning.effects import forget_refreshed, simulate_create, simulate_update
-from stoker.engine.planning.entries import Entries, Path, add_releases
 from stoker.engine.planning.focus import Focus
 from stoker.engine.planning.graph import MOST_PASSES, ChangeGraph, StackChanges
 from stoker.engine.planning.handover import record_release
 from stoker.engine.planning.holders import Holders, declares_ties
 from stoker.engine.planning.plan import Entry
 from stoker.engine.planning.scope import evaluate_outputs
+from stoker.engine.planning.simulation.alike_members import AlikeMembers
+from stoker.engine.planning.simulation.effects import (
+    forget_refreshed,
+    simulate_create,
+    simulate_update,
+)
+from stoker.engine.planning.simulation.entries import Entries, Path, add_releases
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 from stoker.model.errors import InvalidTemplate

@@ -5,11 +5,11 @@ from itertools import islice
 from typing import TypeAlias
 
 from stoker.engine.planning.decide import OperationMode, Refusal, Verb, refuse_if_barred
-from stoker.engine.planning.differences import differences
 from stoker.engine.planning.handover import refuse_if_kept
 from stoker.engine.planning.nodes import Decision, Release, Take
 from stoker.engine.planning.plan import Entry
-from stoker.engine.planning.removals import Removals, loss_of, suggest_moves
+from stoker.engine.planning.simulation.differences import differences
+from stoker.engine.planning.simulation.removals import Removals, loss_of, suggest_moves
 from stoker.engine.requests.protection import refuse_if_destroying, spare_externals
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode

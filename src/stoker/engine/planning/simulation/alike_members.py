@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from stoker.catalog.checked import Checked
 from stoker.engine.planning.decide import Verb
-from stoker.engine.planning.entries import Entries
 from stoker.engine.planning.plan import Entry
+from stoker.engine.planning.simulation.entries import Entries
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import StackNode
 

@@ -20,7 +20,7 @@ from stoker.catalog.checked import Validation
 from stoker.engine.planning.decide import OperationMode
 from stoker.engine.planning.graph import ChangeGraph
 from stoker.engine.planning.names import names_given, paths_naming
-from stoker.engine.planning.planner import PlannerWithIds, PlanOutlook
+from stoker.engine.planning.simulation.planner import PlannerWithIds, PlanOutlook
 from stoker.engine.state.resource_node import ResourceNode
 from stoker.engine.state.stack_node import ANY_MEMBER, StackNode
 from stoker.engine.state.tree import Tree
