@@ -123,7 +123,10 @@ class Server(MachineResource[ServerProperties]):
         """A template asks for addresses by its own name for a network that has a stand-in."""
         if len(machine.connections) != len(instance.nics):
             return {}
-        return _by_network(instance, [each.network for each in machine.connections])
+        # The cloud may list an adopted server's interfaces in another order than the template's.
+        real = {key for nic in instance.nics for key in (nic.network_id, nic.network_name)}
+        written = (each.network for each in machine.connections)
+        return _by_network(instance, ["" if each in real else each for each in written])
 
 
 def _by_network(instance: Instance, written: Sequence[str]) -> JsonObject:
