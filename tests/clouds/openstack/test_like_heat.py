@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from stoker.clouds.compute import Instance
 from stoker.plugin import Provider
 from tests.clouds.openstack.fake.service import PROJECT, id_of
 from tests.fixtures.services import drift_of
@@ -110,3 +113,23 @@ async def test_what_heat_made_is_adopted_as_it_is_and_deleted(stacks, vendor, cl
     assert (stack.ids, await drift_of(stack)) == (ids | {"uplink": gateway}, [])
     await succeeds(stack.delete())
     assert vendor.holdings() == before
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+async def test_a_server_that_heat_made_has_its_interfaces_in_novas_order(
+    stacks, vendor, cloud, order
+):
+    stacks.clouds["openstack"] = cloud
+    ports = {name: resource("OS::Neutron::Port", network=ref("net")) for name in "ab"}
+    stack = await succeeds(stacks.up(hot(network() | ports), cloud="openstack"))
+    first, second = sorted(stack.ids[name] for name in "ab")[:: 1 if order == "ab" else -1]
+    web = server(networks=[{"port": first}, {"port": second}])
+    other = await succeeds(stacks.up(hot({"web": web}), cloud="openstack"))
+    made = other.ids["web"]
+
+    del vendor.nova.get("servers", made)["metadata"]["stoker-ports"]
+
+    found = await cloud.things.find(Instance, "demo", made)
+    assert [each.port_id for each in found.nics] == [first, second]
+    for each in (other, stack):
+        await succeeds(each.delete())

@@ -203,6 +203,7 @@ class Nova(Service):
                 return server.update(
                     status="ERROR", fault={"code": 500, "message": "No valid host was found."}
                 )
+            server["plugged"] = [each["id"] for each in ports]
             for each in ports:
                 each.update(device_id=server["id"], device_owner=f"compute:{zone}")
             for each in filter(lambda disk: disk["source_type"] == "volume", disks):
@@ -276,6 +277,7 @@ class Nova(Service):
         )
         self.refuse_if(port["device_id"], 409, "conflictingRequest")
         port.update(device_id=self._idle(id)["id"], device_owner="compute:nova")
+        self.get("servers", id).setdefault("plugged", []).append(port["id"])
 
     @route("DELETE", "servers/{}/os-interface/{}")
     def unplug(self, id, port_id):
@@ -337,4 +339,12 @@ class Nova(Service):
             for e in held
             if any(one["server_id"] == server["id"] for one in e["attachments"])
         ]
-        return {"image": "", **server, "request": None, _VOLUMES: volumes}
+        ports = {e["id"]: e for e in self.cloud.neutron.all("ports", device_id=server["id"])}
+        addresses = {}
+        for port in filter(None, map(ports.get, dict.fromkeys(server.get("plugged", ())))):
+            name = self.cloud.neutron.get("networks", port["network_id"])["name"]
+            addresses.setdefault(name, []).extend(
+                {"addr": e["ip_address"]} for e in port["fixed_ips"]
+            )
+        hidden = {"request": None, "plugged": None}
+        return {"image": "", **server, **hidden, "addresses": addresses, _VOLUMES: volumes}

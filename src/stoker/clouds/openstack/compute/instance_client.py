@@ -178,12 +178,24 @@ def _fault(item: JsonObject) -> str:
     return str(item.get("fault", {}).get("message", ""))
 
 
+def _in_order(item: JsonObject, nics: list[Nic]) -> tuple[Nic, ...]:
+    """Nova lists the interfaces by network, so its order serves only where ours is not noted."""
+    noted = item["metadata"].get(PORT_ORDER, "").split()
+    listed = [each["addr"] for held in item.get("addresses", {}).values() for each in held]
+
+    def place(nic: Nic) -> tuple[int, int, str]:
+        ours = (at for at, start in enumerate(noted) if start == nic.port_id[:8])
+        novas = (at for at, address in enumerate(listed) if address in nic.addresses)
+        return next(ours, len(noted)), next(novas, len(listed)), nic.port_id
+
+    return tuple(sorted(nics, key=place))
+
+
 def _instance(item: JsonObject, nics: list[Nic], links: JsonObject) -> Instance:
     metadata, state = item["metadata"], _STATES.get(item["status"], InstanceState.STOPPED)
     # The scheduler's refusal has no code of its own, but leaves the server with no host.
     if state is InstanceState.FAILED and not item.get("hostId"):
         state = InstanceState.NO_CAPACITY
-    places = {start: place for place, start in enumerate(metadata.get(PORT_ORDER, "").split())}
     return Instance(
         id=item["id"],
         name=item["name"],
@@ -195,9 +207,7 @@ def _instance(item: JsonObject, nics: list[Nic], links: JsonObject) -> Instance:
         zone=item.get("OS-EXT-AZ:availability_zone") or "",
         metadata=without_reserved(metadata),
         key_name=item.get("key_name") or "",
-        nics=tuple(
-            sorted(nics, key=lambda nic: (places.get(nic.port_id[:8], len(places)), nic.port_id))
-        ),
+        nics=_in_order(item, nics),
         volume_ids=tuple(each["id"] for each in item["os-extended-volumes:volumes_attached"]),
         **{field: metadata.get(key, "") for field, key in KEPT.items()},
         extras={
