@@ -522,3 +522,25 @@ async def test_a_route_is_freed_of_an_address_that_a_port_has_brought_along(stac
     await updated(stack, template("second", "other_link"))
 
     assert pointing(sim) == {stack.ids["ip"]: stack.ids["port"]}
+
+
+async def test_a_rollback_keeps_a_server_whose_key_and_port_both_changed(stacks, sim):
+    def template(letter, address):
+        key = f"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI{letter * 43}"
+        return hot(
+            {
+                **network(),
+                "key": resource("OS::Nova::KeyPair", name="ops", public_key=key),
+                "port": {**port(address), "depends_on": ["key"]},
+                "web": server(key_name="ops", networks=[{"port": ref("port")}]),
+            }
+        )
+
+    stack = await succeeds(stacks.up(template("A", "10.1.0.11")))
+    original = stack.ids["web"]
+    sim.fail_next("ensure_instance", Invalid("no room"))
+
+    await stack.update(template("B", "10.1.0.12"), rollback=True)
+
+    assert stack.status == "ROLLBACK_COMPLETE", stack.reason
+    assert [each.id for each in sim.instances()] == [original]

@@ -222,7 +222,9 @@ class Holders:
         }
         for user in outdated.values():
             state, uses = user.record.state, self.uses_of(user.handler, self.recorded(user))
-            state.uses = list(dict.fromkeys([*state.uses, *self.bind(user, uses)]))
+            # Only its own action gives a user another version, as of a key.
+            gained = (each for each in self.bind(user, uses) if not each.claim.version)
+            state.uses = list(dict.fromkeys([*state.uses, *gained]))
             self.index(user)
         return list(outdated.values())
 
