@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from stoker.model.guests.services import RELEASE, UnitState
 from stoker.model.guests.sources import SERVICE_TYPE
 from stoker.store.db.connect import upsert
-from stoker.store.db.plain_sql import placeholder, run_sql
+from stoker.store.db.prepared import fetch_value
 from stoker.store.tables.services import machines, open_stacks, services, stack_addresses, units
 from stoker.store.tables.stacks import resources, stacks
 
@@ -38,9 +38,14 @@ def keep_stack_open(connection: Connection, root_id: str) -> None:
 
 
 def has_closed_machine(connection: Connection, root_id: str) -> bool:
-    """Every new machine asks it."""
-    query = "SELECT 1 FROM stack_addresses WHERE closed_on IS NOT NULL AND root_id = "
-    return run_sql(connection, f"{query}{placeholder(connection)} LIMIT 1", [root_id]) is not None
+    return fetch_value(connection, _A_CLOSED_MACHINE, {"root": root_id}) is not None
+
+
+_A_CLOSED_MACHINE = (
+    select(stack_addresses.c.resource_id)
+    .where(stack_addresses.c.root_id == bindparam("root"), stack_addresses.c.closed_on.is_not(None))
+    .limit(1)
+)
 
 
 def peers_beside(connection: Connection, resource_id: str) -> list[Peer]:
